@@ -1,0 +1,225 @@
+"""Frozen values that all packages share. Run directories store them, so fields are only added."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Value = bool | int | float | str
+Params = tuple[tuple[str, Value], ...]
+"""A point's variables in the sweep's order; the last one forms a table's rows."""
+
+Clock = Literal["cpu", "elapsed"]
+ScheduleName = Literal["duet", "alternate", "solo"]
+Purpose = Literal["timing", "layout", "instructions", "profile"]
+"""What a round is for. `layout` rounds time freshly linked binaries and, where a cell has them,
+decide its verdict. `instructions` and `profile` rounds slow the server, so they give no times."""
+
+
+@dataclass(frozen=True)
+class Point:
+    workload: str
+    params: Params = ()
+
+    def __str__(self) -> str:
+        return " ".join([self.workload, *(f"{name}={value}" for name, value in self.params)])
+
+
+@dataclass(frozen=True)
+class Cell:
+    point: Point
+    step: str
+    metric: str
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str
+    better: Literal["lower", "higher", "none"] = "lower"
+    kind: Literal["time", "count"] = "count"
+    """Picks the default threshold. Rates and latencies are times."""
+    threshold: float | None = None
+    """A fraction; the metric's own threshold."""
+    method: str | None = None
+    """How it was read, where there is a choice, such as "valgrind"."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark that becomes a footnote on the results it matches; None matches all."""
+
+    text: str
+    step: str | None = None
+    metric: str | None = None
+    build: str | None = None
+    level: Literal["info", "warning", "voids"] = "info"
+    """A `warning` is shown loudly. `voids` also makes the verdicts it matches `unclear`."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One build's value for one cell in one round, per execution or per transaction."""
+
+    build: str
+    step: str
+    metric: str
+    value: float
+    schedule: ScheduleName
+    clock: Clock | None = None
+    """None for a count."""
+    executions: int = 1
+
+
+@dataclass(frozen=True)
+class RoundSpec:
+    point: Point
+    index: int
+    """Counts from 0 within a point and purpose, and sets the rotation."""
+    purpose: Purpose = "timing"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    spec: RoundSpec
+    samples: tuple[Sample, ...]
+    started: float = 0.0
+    """Seconds since the epoch."""
+    seconds: float = 0.0
+    notes: tuple[Note, ...] = ()
+    disturbance: str | None = None
+    """Outside evidence against this round, which is then listed but not counted."""
+    load_average: float | None = None
+    host: str | None = None
+
+
+@dataclass(frozen=True)
+class QueryPlan:
+    step: str
+    build: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the rehearsal found at a point. A later outline of a point replaces an earlier one."""
+
+    point: Point
+    steps: tuple[str, ...]
+    """Unique labels in the order of the rows."""
+    notes: tuple[Note, ...] = ()
+    plans: tuple[QueryPlan, ...] = ()
+    host: str | None = None
+    rehearsal: dict[str, Any] = field(default_factory=dict)
+    """The engine's decisions, which a resumed run must repeat."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    detail: str | None = None
+    hint: str | None = None
+    exit_status: int = 3
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why a point got no more rounds. A later ending of a point replaces an earlier one."""
+
+    point: Point
+    reason: Literal["settled", "fixed", "round limit", "time limit", "failed"]
+    failure: Failure | None = None
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The sampled stacks of one step on one build, from one profile round."""
+
+    point: Point
+    step: str
+    build: str
+    index: int
+    executions: int
+    seconds_per_sample: float
+    stacks: dict[str, int]
+    """Sample counts by folded stack: `outer;inner`."""
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    build: str
+    passed: bool | None
+    """None if the check could not run; `detail` says why."""
+    detail: str
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class BuildInfo:
+    name: str
+    version: str
+    sha256: str
+    """Of the postgres binary that ran."""
+    identity: str = ""
+    """Equal for two builds only if all of their code is."""
+    source: str = ""
+    origin: Literal["prebuilt", "installation", "compiled"] = "prebuilt"
+    commit: str | None = None
+    patches: tuple[str, ...] = ()
+    compiler: str | None = None
+    cflags: str | None = None
+    options: tuple[str, ...] = ()
+    assertions: bool = False
+    optimized: bool = True
+    settings: dict[str, str] = field(default_factory=dict)
+    initdb: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    reference: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: str
+    cpu: str
+    cpus: int
+    memory_bytes: int
+    system: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    builds: tuple[BuildInfo, ...]
+    """The first is the baseline."""
+    metrics: tuple[Metric, ...]
+    machine: Machine
+    title: str | None = None
+    created: str = ""
+    command: str = ""
+    pgweigh_version: str = ""
+    seed: int = 0
+    threshold: float | None = None
+    """A fraction, from --threshold; it outranks the metrics' own."""
+    fixed_rounds: int | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+    """Those that all builds share."""
+    points: tuple[Point, ...] = ()
+    """All that were planned, in the order of the tables."""
+    notes: tuple[Note, ...] = ()
+    study: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that the study reads, by path."""
+
+
+Record = Outline | Round | Ending | Profile | CheckResult | Note | Machine
+"""What is appended to a run directory. A Machine is a worker that measured points."""
+
+
+@dataclass(frozen=True)
+class RunData:
+    manifest: Manifest
+    records: tuple[Record, ...] = ()

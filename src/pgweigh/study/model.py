@@ -1,0 +1,161 @@
+"""The typed description of an experiment. All paths in it are absolute."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pgweigh.model import Value
+
+Settings = dict[str, str]
+"""Server settings by lower-case name, as PostgreSQL would read them."""
+Count = int | str
+"""A whole number, or text with `${name}` that becomes one at each point."""
+Seconds = float | str
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
+
+
+class Source(Frozen):
+    kind: Literal["release", "installation", "tree", "git", "tarball"]
+    text: str
+    """As the user wrote it; for a release, its number."""
+    path: Path | None = None
+    """The installation, tree, repository or tarball."""
+    ref: str | None = None
+
+
+class BuildSpec(Frozen):
+    name: str
+    source: Source
+    patches: tuple[Path, ...] = ()
+    """Files, directories or archives, in order; globs are already expanded."""
+    settings: Settings = {}
+    cflags: str | None = None
+    build_options: tuple[str, ...] = ()
+    initdb: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    reference: bool = False
+
+
+class Background(Frozen):
+    script: Path | None = None
+    """Run in a loop; without one the sessions are idle."""
+    clients: Count = 1
+
+
+class BaseWorkload(Frozen):
+    setup: Path | None = None
+    reset: Path | None = None
+    warmup: Seconds | None = None
+    """Executions of a step; for pgbench, seconds. None leaves it to pgweigh."""
+    cold: bool = False
+    extensions: tuple[str | Path, ...] = ()
+    """Names from contrib, or directories with a PGXS makefile."""
+    settings: Settings = {}
+    schedule: Literal["auto", "duet", "alternate", "solo"] = "auto"
+    metrics: tuple[str, ...] = ()
+    """Empty means the kind's default."""
+    background: tuple[Background, ...] = ()
+    sweep: dict[str, tuple[Value, ...]] | None = None
+    points: tuple[dict[str, Value], ...] | None = None
+
+
+class SqlWorkload(BaseWorkload):
+    kind: Literal["sql"] = "sql"
+    script: Path
+    repeat: Count | None = None
+
+
+class PgbenchOptions(Frozen):
+    script: Path | None = None
+    builtin: str | None = None
+    scale: Count | None = None
+    clients: Count = 1
+    threads: Count = 1
+    protocol: str = "simple"
+    duration: Seconds | None = None
+    transactions: Count | None = None
+    args: tuple[str, ...] = ()
+
+
+class PgbenchWorkload(BaseWorkload, PgbenchOptions):
+    kind: Literal["pgbench"] = "pgbench"
+
+
+class RecoveryWorkload(BaseWorkload):
+    kind: Literal["recovery"] = "recovery"
+    load: Path | PgbenchOptions
+    verify: str | None = None
+    wal_from: str = "each"
+
+
+class UpgradeWorkload(BaseWorkload):
+    kind: Literal["upgrade"] = "upgrade"
+    old: BuildSpec = Field(alias="from")
+    args: tuple[str, ...] = ()
+
+
+class RestoreWorkload(BaseWorkload):
+    kind: Literal["restore"] = "restore"
+    dump: Path | None = None
+    args: tuple[str, ...] = ()
+
+
+class CommandWorkload(BaseWorkload):
+    kind: Literal["command"] = "command"
+    run: tuple[str, ...]
+
+
+WorkloadSpec = Annotated[
+    SqlWorkload
+    | PgbenchWorkload
+    | RecoveryWorkload
+    | UpgradeWorkload
+    | RestoreWorkload
+    | CommandWorkload,
+    Field(discriminator="kind"),
+]
+
+
+class CustomMetric(Frozen):
+    sql: str | None = None
+    output: str | None = None
+    unit: str = ""
+    better: Literal["lower", "higher", "none"] = "lower"
+    read: Literal["after", "delta"] = "after"
+    threshold: float | None = None
+
+
+class Options(Frozen):
+    """How to run a study: what the command line adds to it."""
+
+    settings: Settings = {}
+    """From -c: above the study's and a workload's, below a build's."""
+    metrics: tuple[str, ...] = ()
+    """From -m: observed besides each workload's own."""
+    profile: bool = False
+    each_patch: bool = False
+    rounds: int | None = None
+    max_time: float | None = None
+    threshold: float | None = None
+    schedule: Literal["auto", "duet", "alternate", "solo"] = "auto"
+    layouts: Literal["auto", "on", "off"] = "auto"
+    seed: int = 0
+
+
+class Study(Frozen):
+    title: str | None = None
+    directory: Path
+    """Where scripts and commands run."""
+    builds: tuple[BuildSpec, ...]
+    settings: Settings = {}
+    sweep: dict[str, tuple[Value, ...]] = {}
+    workloads: dict[str, WorkloadSpec] = {}
+    metrics: dict[str, CustomMetric] = {}
+    checks: dict[str, Any] = {}
+    options: Options = Options()
