@@ -1,0 +1,117 @@
+"""Reads text files as any editor saves them: a BOM, CRLF or CR, UTF-16, UTF-32, stray Latin-1.
+
+Bytes that are not UTF-8 become lone surrogates, so encoding with `surrogateescape` restores them.
+"""
+
+from __future__ import annotations
+
+import codecs
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pgweigh.errors import BadInput
+
+MAX_TEXT_BYTES = 64 * 2**20
+"""The largest file that `read_text` holds in memory."""
+
+_BLOCK = 2**18
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_BINARY_HINTS = (
+    (b"PGDMP", "this is a custom-format dump; `pg_restore -f FILE.sql` turns it into text"),
+    (b"\x1f\x8b", "unpack it with gunzip"),
+    (b"\xfd7zXZ", "unpack it with unxz"),
+    (b"\x28\xb5\x2f\xfd", "unpack it with unzstd"),
+    (b"PK\x03\x04", "this is a zip archive or an office document; give a plain text file"),
+    (b"{\\rtf", "this is rich text; save it as plain text"),
+)
+
+
+def read_text(path: Path, what: str = "script") -> str:
+    """The whole file, with `\\n` for every line end. `what` names it in errors."""
+    if file_size(path, what) > MAX_TEXT_BYTES:
+        raise BadInput(
+            f"{what} is too large",
+            detail=f"the limit is {MAX_TEXT_BYTES // 2**20} MB",
+            hint="check that this is the right file",
+            where=str(path),
+        )
+    return "".join(read_blocks(path, what))
+
+
+def read_blocks(path: Path, what: str = "script") -> Iterator[str]:
+    """What `read_text` gives, in pieces of bounded size, for a file of any size."""
+    file_size(path, what)
+    encoding = "utf-8"
+    try:
+        with path.open("rb") as raw:
+            head = raw.read(4096)
+        for magic, hint in _BINARY_HINTS:
+            if head.startswith(magic):
+                raise _not_text(path, what, hint)
+        encoding = _encoding(head)
+        errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+        with path.open(encoding=encoding, errors=errors) as file:
+            while block := file.read(_BLOCK):
+                if "\0" in block:
+                    raise _not_text(path, what, "it holds zero bytes; save it as UTF-8 text")
+                yield block
+    except UnicodeError:
+        hint = f"it begins like {encoding.upper()} but is damaged; save it as UTF-8"
+        raise _not_text(path, what, hint) from None
+    except OSError as error:
+        raise _unreadable(path, what, error) from None
+
+
+def file_size(path: Path, what: str = "script") -> int:
+    """The size of a regular file. A pipe is refused: it could block, and be read only once."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise BadInput(f"{what} not found", hint="check the path", where=str(path)) from None
+    except OSError as error:
+        raise _unreadable(path, what, error) from None
+    if stat.S_ISDIR(status.st_mode):
+        raise BadInput(f"{what} is a directory", hint="name a file in it", where=str(path))
+    if not stat.S_ISREG(status.st_mode):
+        raise BadInput(
+            f"{what} is not a regular file", hint="save it to a file first", where=str(path)
+        )
+    return status.st_size
+
+
+def _encoding(head: bytes) -> str:
+    for mark, name in _BOMS:
+        if head.startswith(mark):
+            return name
+    # Without a mark, the zero bytes of ASCII characters give the width and the byte order.
+    zeros = [head[start::4].count(0) / max(1, len(head[start::4])) for start in range(4)]
+    match [share > 0.3 for share in zeros]:
+        case [False, _, True, True]:
+            return "utf-32-le"
+        case [True, True, _, False]:
+            return "utf-32-be"
+        case [False, True, False, _]:
+            return "utf-16-le"
+        case [True, False, _, False]:
+            return "utf-16-be"
+    return "utf-8"
+
+
+def _not_text(path: Path, what: str, hint: str) -> BadInput:
+    return BadInput(f"{what} is not a text file", hint=hint, where=str(path))
+
+
+def _unreadable(path: Path, what: str, error: OSError) -> BadInput:
+    return BadInput(
+        f"cannot read {what}",
+        detail=error.strerror,
+        hint="check the path and its permissions",
+        where=str(path),
+    )
