@@ -1,0 +1,40 @@
+"""An installed PostgreSQL that is ready to run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgweigh.errors import RunFailed
+from pgweigh.model import BuildInfo
+from pgweigh.study.model import BuildSpec
+
+
+@dataclass(frozen=True)
+class Build:
+    spec: BuildSpec
+    prefix: Path
+    major: int
+    info: BuildInfo
+    env: dict[str, str]
+    """What its programs need in their environment, and the spec's own variables."""
+    link_kit: Path | None = None
+    """The object files of its postgres binary, if pgweigh compiled it."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def bindir(self) -> Path:
+        return self.prefix / "bin"
+
+    @property
+    def can_relink(self) -> bool:
+        return self.link_kit is not None
+
+    def program(self, name: str) -> Path:
+        path = self.bindir / name
+        if not path.is_file():
+            raise RunFailed(f'build "{self.name}" has no program "{name}"', f"Looked for {path}.")
+        return path
