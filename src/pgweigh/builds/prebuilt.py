@@ -77,7 +77,7 @@ async def _install(version: str, prefix: Path, downloads: Path) -> list[str]:
 
     records = await rattler.solve(
         [CHANNEL],
-        [f"postgresql =={version}"],
+        [f"postgresql =={version}", "tzdata"],  # the packages before 13 forget to ask for it
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
