@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from pgweigh.model import Value
 
@@ -63,6 +63,12 @@ class BaseWorkload(Frozen):
     background: tuple[Background, ...] = ()
     sweep: dict[str, tuple[Value, ...]] | None = None
     points: tuple[dict[str, Value], ...] | None = None
+
+    @field_validator("extensions")
+    @classmethod
+    def _directories_are_paths(cls, extensions: tuple[str | Path, ...]) -> tuple[str | Path, ...]:
+        # JSON has only text, so a stored directory is known by its leading slash.
+        return tuple(Path(each) if str(each).startswith("/") else each for each in extensions)
 
 
 class SqlWorkload(BaseWorkload):
@@ -131,6 +137,83 @@ class CustomMetric(Frozen):
     threshold: float | None = None
 
 
+class RegressCheck(Frozen):
+    name: Literal["regress"] = "regress"
+
+
+class WorldCheck(Frozen):
+    name: Literal["world"] = "world"
+    suites: tuple[str, ...] = ()
+    """Empty means all."""
+
+
+class WarningsCheck(Frozen):
+    name: Literal["warnings"] = "warnings"
+
+
+class HeadersCheck(Frozen):
+    name: Literal["headers"] = "headers"
+
+
+class IndentCheck(Frozen):
+    name: Literal["indent"] = "indent"
+
+
+class DifferentialCheck(Frozen):
+    name: Literal["differential"] = "differential"
+    settings: Settings = {}
+    script: Path | None = None
+    """None means the regression suite."""
+    excepted: tuple[str, ...] = Field(default=(), alias="except")
+    """Tests to leave out."""
+
+
+class IsolationCheck(Frozen):
+    name: Literal["isolation"] = "isolation"
+    specs: tuple[Path, ...]
+
+
+class UpgradeCheck(Frozen):
+    name: Literal["upgrade"] = "upgrade"
+    old: tuple[BuildSpec, ...] = Field(alias="from")
+    setup: Path | None = None
+
+
+class RepeatCheck(Frozen):
+    name: Literal["repeat"] = "repeat"
+    script: Path
+    background: Path | None = None
+    """Run in a loop by another session."""
+    times: int = 50
+
+
+class MutantsCheck(Frozen):
+    name: Literal["mutants"] = "mutants"
+    patches: tuple[Path, ...]
+    """One mutant each."""
+
+
+class QueryCheck(Frozen):
+    name: Literal["query"] = "query"
+    sql: str
+
+
+CheckSpec = Annotated[
+    RegressCheck
+    | WorldCheck
+    | WarningsCheck
+    | HeadersCheck
+    | IndentCheck
+    | DifferentialCheck
+    | IsolationCheck
+    | UpgradeCheck
+    | RepeatCheck
+    | MutantsCheck
+    | QueryCheck,
+    Field(discriminator="name"),
+]
+
+
 class Options(Frozen):
     """How to run a study: what the command line adds to it."""
 
@@ -157,5 +240,5 @@ class Study(Frozen):
     sweep: dict[str, tuple[Value, ...]] = {}
     workloads: dict[str, WorkloadSpec] = {}
     metrics: dict[str, CustomMetric] = {}
-    checks: dict[str, Any] = {}
+    checks: dict[str, CheckSpec] = {}
     options: Options = Options()

@@ -1,0 +1,83 @@
+"""The files that a study reads, and the variables that its workloads use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pgweigh.script import variables_used
+from pgweigh.study import paths
+from pgweigh.study.document import Place
+from pgweigh.study.filling import fill, leaves, placeholders
+from pgweigh.study.metrics import metrics_for
+from pgweigh.study.model import BuildSpec, Study, UpgradeCheck, UpgradeWorkload
+from pgweigh.study.sweep import check_cell_count, combinations
+
+_NOT_SCRIPTS = ("extensions", "dump")
+
+
+def templates(study: Study, name: str, root: Place) -> list[tuple[object, Place]]:
+    """All values that a workload's variables can reach."""
+    return [
+        (study.workloads[name], root / "workloads" / name),
+        (study.settings, root / "settings"),
+        (study.options.settings, Place()),
+        *((build.settings, root / "builds" / build.name / "settings") for build in study.builds),
+        *(
+            (study.metrics[metric], root / "metrics" / metric)
+            for metric in metrics_for(study, name)
+            if metric in study.metrics
+        ),
+    ]
+
+
+def _files(study: Study, name: str, root: Place) -> Iterator[tuple[Path, Place]]:
+    workload = study.workloads[name]
+    for leaf, place in leaves(workload, root / "workloads" / name):
+        if isinstance(leaf, Path):
+            for count, variables in enumerate(combinations(study, workload, placeholders(leaf))):
+                check_cell_count(count)
+                yield fill(leaf, variables, place), place
+
+
+def variables_of(study: Study, name: str, root: Place) -> set[str]:
+    """The variables that a workload uses. Its files must exist."""
+    used = {
+        variable
+        for value, place in templates(study, name, root)
+        for leaf, _ in leaves(value, place)
+        for variable in placeholders(leaf)
+    }
+    for path, place in _files(study, name, root):
+        with place.blamed():
+            if place.key not in _NOT_SCRIPTS:
+                paths.check_file(path, "script")
+                used |= variables_used(path)
+            elif not paths.exists(path):
+                raise paths.missing(path, place.key.removesuffix("s"))
+    return used
+
+
+def input_files(study: Study) -> list[Path]:
+    """Scripts, patches, dumps and extension sources; a directory is given as its files."""
+    builds: list[BuildSpec] = list(study.builds)
+    named: list[Path] = []
+    for name, workload in study.workloads.items():
+        named += (path for path, _ in _files(study, name, Place()))
+        if isinstance(workload, UpgradeWorkload):
+            builds.append(workload.old)
+    for check in study.checks.values():
+        named += (leaf for leaf, _ in leaves(dict(check), Place()) if isinstance(leaf, Path))
+        if isinstance(check, UpgradeCheck):
+            builds += check.old
+    named += (patch for build in builds for patch in build.patches)
+    return list(dict.fromkeys(file for path in named for file in _within(path)))
+
+
+def _within(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith(".") and not (child.is_symlink() and not child.is_file()):
+            yield from _within(child)

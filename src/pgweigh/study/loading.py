@@ -1,0 +1,185 @@
+"""From a file and a command line to a final, checked study."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pgweigh.errors import BadInput
+from pgweigh.model import Value
+from pgweigh.study import paths
+from pgweigh.study.buildspec import parse_build_specs
+from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
+from pgweigh.study.document import Place
+from pgweigh.study.filling import with_numbers
+from pgweigh.study.metrics import check_metrics
+from pgweigh.study.model import BuildSpec, Options, RecoveryWorkload, SqlWorkload, Study
+from pgweigh.study.studyfile import Preset, StudyFile, Sweep, read_study_file
+from pgweigh.study.values import checked_setting, checked_variable, nearest
+from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
+
+
+def load_study(
+    path: str | Path,
+    *,
+    builds: Sequence[str] = (),
+    repo: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+    variables: Mapping[str, Sequence[Value]] | None = None,
+    metrics: Sequence[str] = (),
+    checks: Sequence[str] = (),
+    only: Sequence[str] = (),
+    preset: str | None = None,
+    options: Options | None = None,
+) -> Study:
+    """Read a study file, a directory with a study.toml, or a psql script.
+
+    The keywords are the options of `pgweigh run`, and the result has them all applied.
+    """
+    written = _read(Path(path), repo, with_builds=not builds)
+    root = written.place
+    chosen = _preset(written, preset)
+    study = written.study.model_copy(
+        update={
+            "builds": _builds(builds, repo, written.study.builds),
+            "workloads": {
+                name: with_numbers(workload, root / "workloads" / name).model_copy(
+                    update=chosen.workloads.get(name)
+                )
+                for name, workload in written.study.workloads.items()
+            },
+            "metrics": {
+                name: with_numbers(metric, root / "metrics" / name)
+                for name, metric in written.study.metrics.items()
+            },
+            "checks": with_checks(written.study.checks, checks),
+            "options": _options(options or Options(), settings or {}, metrics),
+        }
+    )
+    if not study.workloads and not study.checks:
+        raise root.error(
+            "the study has no workloads and no checks",
+            hint='Add a table such as [workloads.NAME] with script = "test.sql".',
+        )
+    check_metrics(study, root)
+    given = {name: checked_variable(name, each) for name, each in (variables or {}).items()}
+    study = _selected_and_swept(study, written, chosen.variables, given, only)
+    check_metrics(study, root)
+    check_every_value(study, root)
+    _check_wal_sources(study, root)
+    return study
+
+
+def checks_study(
+    builds: Sequence[str],
+    repo: Path | None = None,
+    checks: Sequence[str] = (),
+    *,
+    path: str | Path | None = None,
+) -> Study:
+    """A study with no workload. With `path`, builds and checks come from that study file."""
+    base = Study(directory=Path.cwd(), builds=())
+    if path is not None:
+        base = _read(Path(path), repo, with_builds=not builds).study
+        if _study_file(Path(path)) is None:
+            raise BadInput(
+                f'"{path}" is not a study file', hint="To measure a script, use pgweigh run."
+            )
+    available = with_checks(base.checks, checks or ([] if base.checks else DEFAULT_CHECKS))
+    return Study(
+        title=base.title,
+        directory=base.directory,
+        builds=_builds(builds, repo, base.builds),
+        checks={name: available[name] for name in checks or available},
+    )
+
+
+def _study_file(path: Path) -> Path | None:
+    if paths.is_directory(path):
+        return path / "study.toml"
+    return path if path.suffix.lower() == ".toml" else None
+
+
+def _read(path: Path, repo: Path | None, *, with_builds: bool) -> StudyFile:
+    if repo and not paths.is_directory(paths.absolute(repo, Path.cwd())):
+        raise paths.missing(repo, "repository")
+    if file := _study_file(path):
+        paths.check_file(file, "study file")
+        return read_study_file(file, repo, with_builds=with_builds)
+    paths.check_file(path, "script")
+    script = paths.absolute(path, Path.cwd())
+    workloads: dict[str, Any] = {script.stem: SqlWorkload(script=script)}
+    return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
+
+
+def _builds(
+    specs: Sequence[str], repo: Path | None, written: tuple[BuildSpec, ...]
+) -> tuple[BuildSpec, ...]:
+    if builds := parse_build_specs(specs, repo=repo) or written:
+        return builds
+    raise BadInput(
+        "no builds were given", hint="Name each with -b, the baseline first: -b 17 -b 18."
+    )
+
+
+def _options(options: Options, settings: Mapping[str, str], metrics: Sequence[str]) -> Options:
+    if options.rounds is not None and options.rounds < 1:
+        raise BadInput("--rounds must be at least 1")
+    if options.max_time is not None and not options.max_time > 0:
+        raise BadInput("--max-time must be above zero")
+    if not 0 <= options.seed < 2**31:
+        raise BadInput(f"--seed must be from 0 to {2**31 - 1}")
+    assignments = [*options.settings.items(), *settings.items()]
+    return options.model_copy(
+        update={
+            "settings": dict(checked_setting(name, str(value)) for name, value in assignments),
+            "metrics": tuple(dict.fromkeys([*options.metrics, *metrics])),
+        }
+    )
+
+
+def _preset(written: StudyFile, name: str | None) -> Preset:
+    for preset_name, preset in written.presets.items():
+        for workload in preset.workloads:
+            with (written.place / "presets" / preset_name / "workloads" / workload).blamed():
+                _check_workload_name(written.study, workload)
+    if name is None:
+        return Preset()
+    if name not in written.presets:
+        raise BadInput(f'unknown preset "{name}"', hint=nearest(name, written.presets))
+    return written.presets[name]
+
+
+def _check_workload_name(study: Study, name: str) -> None:
+    if name not in study.workloads:
+        raise BadInput(f'unknown workload "{name}"', hint=nearest(name, study.workloads))
+
+
+def _selected_and_swept(
+    study: Study, written: StudyFile, preset: Sweep, given: Sweep, only: Sequence[str]
+) -> Study:
+    root = written.place
+    for name in only:
+        _check_workload_name(study, name)
+    study, used = bind_variables(study, preset | given, root)
+    # The file is judged as a whole, and -v by the workloads that will run.
+    declared = {name: root / "sweep" / name for name in written.study.sweep}
+    for preset_name, each in written.presets.items():
+        declared = {
+            name: root / "presets" / preset_name / name for name in each.variables
+        } | declared
+    refuse_unused(declared, set().union(*used.values()))
+    selected = {name: each for name, each in study.workloads.items() if not only or name in only}
+    refuse_unused(dict.fromkeys(given, Place()), set().union(*(used[name] for name in selected)))
+    return study.model_copy(update={"workloads": selected})
+
+
+def _check_wal_sources(study: Study, root: Place) -> None:
+    choices = ["each", *(build.name for build in study.builds)]
+    for name, workload in study.workloads.items():
+        if isinstance(workload, RecoveryWorkload) and workload.wal_from not in choices:
+            raise (root / "workloads" / name / "wal_from").error(
+                f'there is no build named "{workload.wal_from}"',
+                hint=f"{nearest(workload.wal_from, choices)} With -b, write NAME=SPEC.",
+            )

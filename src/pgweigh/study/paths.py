@@ -1,0 +1,59 @@
+"""Finding the files that a user names."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+from pathlib import Path
+
+from pgweigh.errors import BadInput
+from pgweigh.study.values import check_line, nearest
+
+# os.path is used where pathlib raises: for an unknown ~user, and for a name that is too long.
+
+
+def absolute(text: str | Path, directory: Path) -> Path:
+    path = directory.absolute() / os.path.expanduser(text)  # noqa: PTH111
+    check_line(str(path), f"path {str(path)!r}")
+    # Dropping ".." from the text would go wrong behind a symbolic link.
+    return Path(os.path.realpath(path)) if ".." in path.parts else path
+
+
+def exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110
+
+
+def is_directory(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def matches(text: str, directory: Path) -> tuple[Path, ...]:
+    """The path itself if it exists, else what it matches as a glob, in name order."""
+    path = absolute(text, directory)
+    if text and exists(path):
+        return (path,)
+    found = glob.glob(os.path.expanduser(text), root_dir=directory)  # noqa: PTH111, PTH207
+    return tuple(
+        absolute(f"./{name}" if name[0] == "~" else name, directory) for name in sorted(found)
+    )
+
+
+def missing(path: Path, what: str) -> BadInput:
+    if any(character in path.name for character in "*?["):
+        return BadInput(f'no {what} matches "{path}"')
+    neighbours = []
+    with contextlib.suppress(OSError):
+        neighbours = [each.name for each in path.parent.iterdir()]
+    hint = nearest(path.name, neighbours)
+    return BadInput(
+        f'{what} "{path}" does not exist', hint=hint if hint.startswith("Did you") else None
+    )
+
+
+def check_file(path: Path, what: str) -> None:
+    if not exists(path):
+        raise missing(path, what)
+    if not path.is_file():
+        found = "a directory" if path.is_dir() else "not a regular file"
+        raise BadInput(f'{what} "{path}" is {found}')
