@@ -1,0 +1,3 @@
+from pgweigh.cli import main
+
+main()

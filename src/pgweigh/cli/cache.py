@@ -1,0 +1,73 @@
+"""pgweigh cache list|prune"""
+
+import time
+from typing import Annotated
+
+import typer
+
+from pgweigh.cli.output import show, tell
+
+app = typer.Typer(no_args_is_help=True, help="See and remove cached builds.")
+
+_DEFAULT_AGE = "30d"
+
+
+def _size(size: float) -> str:
+    for unit in ("kB", "MB"):
+        size /= 1024
+        if size < 1000:
+            return f"{size:.0f} {unit}"
+    return f"{size / 1024:.1f} GB"
+
+
+@app.command("list")
+def list_entries() -> None:
+    """Show what is cached, the most recently used first."""
+    from pgweigh.builds import list_cache
+
+    items = list_cache()
+    if not items:
+        show("The cache is empty.")
+        return
+    width = max(len(item.kind) for item in items)
+    lines = [f"{'last used':16}  {'size':>8}  {'kind':{width}}  what"]
+    for item in items:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.last_used))
+        what = item.description + (" (in use)" if item.in_use else "")
+        lines.append(f"{used}  {_size(item.bytes):>8}  {item.kind:{width}}  {what}")
+    lines.append(f"{_size(sum(item.bytes for item in items))} in {items[0].path.parent}")
+    show("\n".join(lines))
+
+
+@app.command()
+def prune(
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Keep at most this much, such as 5GB.")
+    ] = None,
+    older_than: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help=f"Remove what was unused for this long. With no other option, {_DEFAULT_AGE}.",
+        ),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Remove everything.")] = False,
+) -> None:
+    """Remove cached builds, the least recently used first. Those in use stay."""
+    from pgweigh.builds import list_cache, prune_cache
+    from pgweigh.study import parse_duration, parse_size
+
+    max_bytes = None if max_size is None else parse_size(max_size)
+    max_age = None if older_than is None else parse_duration(older_than)
+    if everything:
+        max_bytes, max_age = 0, 0.0
+    elif max_bytes is None and max_age is None:
+        max_age = parse_duration(_DEFAULT_AGE)
+    removed = prune_cache(max_bytes, max_age)
+    for item in removed:
+        show(f"removed {item.description} ({_size(item.bytes)})")
+    left = list_cache()
+    freed, kept = (_size(sum(item.bytes for item in items)) for items in (removed, left))
+    show(f"Freed {freed}; {kept} remain.")
+    if busy := [item.description for item in left if item.in_use]:
+        tell(f"In use by a running pgweigh: {', '.join(busy)}")

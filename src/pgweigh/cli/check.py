@@ -1,0 +1,35 @@
+"""pgweigh check"""
+
+import functools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pgweigh.cli import options
+from pgweigh.cli.outcome import carry_out
+
+
+def check(
+    context: typer.Context,
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[STUDY]", help="A study file to take builds and checks from."),
+    ] = None,
+    builds: options.Builds = None,
+    repo: options.Repo = None,
+    checks: options.Checks = None,
+    out: options.Out = None,
+    report_format: options.ReportFormat = options.Format.text,
+) -> None:
+    """Check that builds are correct, and measure nothing.
+
+    Runs the checks named by --check, else the study's, else regress, warnings and indent.
+    """
+    from pgweigh.study import checks_study
+
+    study = checks_study(builds or (), repo, checks or (), path=path)
+
+    from pgweigh import api
+
+    carry_out(context, functools.partial(api.check, study, out=out), report_format)

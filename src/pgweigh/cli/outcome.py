@@ -1,0 +1,52 @@
+"""What run, check and resume share: progress while they work, then the report and the status."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from pgweigh.cli.options import Format
+from pgweigh.cli.output import INTERRUPTED, complain, show, tell
+
+if TYPE_CHECKING:
+    from pgweigh.api import Run
+
+
+def carry_out(
+    context: typer.Context,
+    work: Callable[..., Run],
+    report_format: Format,
+    fail_if_slower: bool = False,
+) -> NoReturn:
+    """`work` is a function of pgweigh.api that still needs `progress` and `command`."""
+    from pgweigh.api import Interrupted
+    from pgweigh.cli.progress import stderr_progress
+
+    progress = stderr_progress()
+    try:
+        try:
+            run = work(progress=progress, command=shlex.join(["pgweigh", *context.obj]))
+        finally:
+            progress.status("", None)
+    except Interrupted as interruption:
+        tell("Interrupted.")
+        if partial := interruption.run:
+            try:
+                _present(partial, report_format)
+            finally:
+                tell(f"To go on: pgweigh resume {shlex.quote(str(partial.directory))}")
+        raise typer.Exit(INTERRUPTED) from None
+    try:
+        _present(run, report_format)
+    finally:
+        tell(f"The run is saved in {run.directory}")
+    raise typer.Exit(run.exit_status(fail_if_slower))
+
+
+def _present(run: Run, report_format: Format) -> None:
+    show(run.report(report_format.value))
+    for error in run.errors:
+        complain(error)

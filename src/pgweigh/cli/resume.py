@@ -1,0 +1,22 @@
+"""pgweigh resume"""
+
+import functools
+
+import typer
+
+from pgweigh.cli import options
+from pgweigh.cli.outcome import carry_out
+
+
+def resume(
+    context: typer.Context,
+    directory: options.RunDirectory,
+    report_format: options.ReportFormat = options.Format.text,
+    fail_if_slower: options.FailIfSlower = False,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Go on after Ctrl-C, a crash or a reboot."""
+    from pgweigh import api
+
+    work = functools.partial(api.resume, directory, scheduler=scheduler)
+    carry_out(context, work, report_format, fail_if_slower)

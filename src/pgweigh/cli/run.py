@@ -1,0 +1,129 @@
+"""pgweigh run"""
+
+import functools
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pgweigh.cli import options
+from pgweigh.cli.outcome import carry_out
+from pgweigh.cli.output import show
+from pgweigh.errors import BadInput
+
+
+class Schedule(StrEnum):
+    auto = "auto"
+    duet = "duet"
+    alternate = "alternate"
+    solo = "solo"
+
+
+class Layouts(StrEnum):
+    auto = "auto"
+    on = "on"
+    off = "off"
+
+
+def run(
+    context: typer.Context,
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="A psql script, a study file, or a directory with a study.toml."
+        ),
+    ],
+    builds: options.Builds = None,
+    repo: options.Repo = None,
+    each_patch: Annotated[
+        bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
+    ] = False,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("-c", metavar="NAME=VALUE", help="A server setting for all builds."),
+    ] = None,
+    variables: Annotated[
+        list[str] | None,
+        typer.Option("-v", metavar="NAME=A,B,C", help="A variable; several values sweep."),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("-m", "--metric", metavar="NAME", help="Also observe this, like wal_bytes."),
+    ] = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Also show in which functions the time changed.")
+    ] = False,
+    checks: options.Checks = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="WORKLOAD", help="Run only this part of a study.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another size of the study, such as full.")
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="A fixed count. By default, until the verdicts settle."),
+    ] = None,
+    max_time: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Limit on measuring, builds excluded, such as 10m."),
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="The smallest change of interest. By default 2% for times, 0.1% for counts.",
+        ),
+    ] = None,
+    schedule: Annotated[
+        Schedule, typer.Option(help="How the builds share the machine.")
+    ] = Schedule.auto,
+    layouts: Annotated[
+        Layouts, typer.Option(help="Measure small changes again under fresh link orders.")
+    ] = Layouts.auto,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")] = 0,
+    out: options.Out = None,
+    report_format: options.ReportFormat = options.Format.text,
+    fail_if_slower: options.FailIfSlower = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print builds, cells and statement roles; build nothing."),
+    ] = False,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Compare builds on a script or a study."""
+    from pgweigh import study as studies
+
+    swept = dict(map(studies.parse_variable, variables or ()))
+    if len(swept) < len(variables or ()):
+        raise BadInput("-v names a variable twice", hint="List its values together: -v n=1,2,3.")
+    study = studies.load_study(
+        path,
+        builds=builds or (),
+        repo=repo,
+        settings=dict(map(studies.parse_setting, settings or ())),
+        variables=swept,
+        metrics=metrics or (),
+        checks=checks or (),
+        only=only or (),
+        preset=preset,
+        options=studies.Options(
+            profile=profile,
+            each_patch=each_patch,
+            rounds=rounds,
+            max_time=None if max_time is None else studies.parse_duration(max_time),
+            threshold=None if threshold is None else studies.parse_threshold(threshold),
+            schedule=schedule.value,
+            layouts=layouts.value,
+            seed=seed,
+        ),
+    )
+
+    from pgweigh import api
+
+    if dry_run:
+        show(api.dry_run(study))
+        return
+    work = functools.partial(api.run, study, out=out, scheduler=scheduler)
+    carry_out(context, work, report_format, fail_if_slower)
