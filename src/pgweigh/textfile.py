@@ -8,14 +8,15 @@ from __future__ import annotations
 import codecs
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from pgweigh.errors import BadInput
 
 MAX_TEXT_BYTES = 64 * 2**20
 """The largest file that `read_text` holds in memory."""
 
-_BLOCK = 2**18
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -35,19 +36,23 @@ _BINARY_HINTS = (
 
 def read_text(path: Path, what: str = "script") -> str:
     """The whole file, with `\\n` for every line end. `what` names it in errors."""
-    if file_size(path, what) > MAX_TEXT_BYTES:
+    if _file_size(path, what) > MAX_TEXT_BYTES:
         raise BadInput(
             f"{what} is too large",
             detail=f"the limit is {MAX_TEXT_BYTES // 2**20} MB",
             hint="check that this is the right file",
             where=str(path),
         )
-    return "".join(read_blocks(path, what))
+    with open_text(path, what) as file:
+        text = file.read()
+    check_text(text, path, what)
+    return text
 
 
-def read_blocks(path: Path, what: str = "script") -> Iterator[str]:
-    """What `read_text` gives, in pieces of bounded size, for a file of any size."""
-    file_size(path, what)
+@contextmanager
+def open_text(path: Path, what: str = "script") -> Iterator[TextIO]:
+    """A seekable stream of what `read_text` gives, for a file of any size."""
+    _file_size(path, what)
     encoding = "utf-8"
     try:
         with path.open("rb") as raw:
@@ -58,10 +63,7 @@ def read_blocks(path: Path, what: str = "script") -> Iterator[str]:
         encoding = _encoding(head)
         errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
         with path.open(encoding=encoding, errors=errors) as file:
-            while block := file.read(_BLOCK):
-                if "\0" in block:
-                    raise _not_text(path, what, "it holds zero bytes; save it as UTF-8 text")
-                yield block
+            yield file
     except UnicodeError:
         hint = f"it begins like {encoding.upper()} but is damaged; save it as UTF-8"
         raise _not_text(path, what, hint) from None
@@ -69,7 +71,13 @@ def read_blocks(path: Path, what: str = "script") -> Iterator[str]:
         raise _unreadable(path, what, error) from None
 
 
-def file_size(path: Path, what: str = "script") -> int:
+def check_text(text: str, path: Path, what: str = "script") -> None:
+    """Refuses what was read from a binary file."""
+    if "\0" in text:
+        raise _not_text(path, what, "it holds zero bytes; save it as UTF-8 text")
+
+
+def _file_size(path: Path, what: str) -> int:
     """The size of a regular file. A pipe is refused: it could block, and be read only once."""
     try:
         status = path.stat()

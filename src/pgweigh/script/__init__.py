@@ -1,0 +1,22 @@
+"""psql scripts, as complete statements and as the rows of a report. Reads files; runs nothing."""
+
+from pgweigh.script.copydata import CopyData
+from pgweigh.script.loader import load_script
+from pgweigh.script.rows import Row, candidate_indexes, find_rows, roles
+from pgweigh.script.statement import Script, Statement
+from pgweigh.script.usage import variables_used
+from pgweigh.script.variables import as_text, substitute
+
+__all__ = [
+    "CopyData",
+    "Row",
+    "Script",
+    "Statement",
+    "as_text",
+    "candidate_indexes",
+    "find_rows",
+    "load_script",
+    "roles",
+    "substitute",
+    "variables_used",
+]

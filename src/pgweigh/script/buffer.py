@@ -1,0 +1,135 @@
+"""psql's query buffer: a statement while it is being read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pgweigh.script.classify import Traits, classify
+from pgweigh.script.meta import Meta
+from pgweigh.script.session import Session
+from pgweigh.script.statement import Category, Statement
+from pgweigh.script.tokens import NOT_UTF8, ODD_SPACES, repair, solid_tokens, trim
+
+_PLAIN_SENDERS = (";", "g", "gx", "gset")
+_SENDER_CATEGORIES = {"gexec": Category.WORK, "parse": Category.OTHER, "gdesc": Category.OTHER}
+
+
+@dataclass(slots=True)
+class Nesting:
+    """What keeps a semicolon from ending the statement."""
+
+    parentheses: list[int] = field(default_factory=list)
+    """The line of each open one."""
+    blocks: list[int] = field(default_factory=list)
+    """The line of each open BEGIN or CASE in a routine's body."""
+    words: list[str] = field(default_factory=list)
+    """The first few outside parentheses."""
+    in_routine: bool = False
+    wants_words: bool = True
+    copies: int = 0
+
+    def copy(self) -> Nesting:
+        return replace(
+            self, parentheses=self.parentheses[:], blocks=self.blocks[:], words=self.words[:]
+        )
+
+    def add_word(self, word: str, line: int) -> None:
+        words = self.words
+        if self.in_routine:
+            if word == "begin" or (word == "case" and self.blocks):
+                self.blocks.append(line)
+            elif word == "end" and self.blocks:
+                self.blocks.pop()
+            return
+        words.append(word)
+        if words[0] == "create":
+            self.in_routine = word in ("function", "procedure") and len(words) in (2, 4)
+            self.wants_words = self.in_routine or words[1:] in ([], ["or"], ["or", "replace"])
+        else:
+            self.wants_words = words[0] == "copy" and len(words) < 8
+
+    def end_command(self) -> None:
+        words = self.words
+        if words[:1] == ["copy"] and "from" in words[:-1]:
+            self.copies += words[words.index("from") + 1] in ("stdin", "stdout")
+        self.words, self.in_routine, self.wants_words = [], False, True
+
+
+class Buffer:
+    def __init__(self) -> None:
+        self.line = 0
+        """Where it began; 0 while it is empty."""
+        self.text: list[str] = []
+        self.written: list[str] = []
+        self.nesting = Nesting()
+        self.metas: list[str] = []
+        """The names of the meta-commands that are part of its text."""
+        self.branches: list[tuple[int, Nesting]] = []
+        """For each `\\if` open inside it, the line and the state to which `\\else` returns."""
+        self.has_sql = False
+
+    def add(self, text: str, written: str) -> None:
+        self.text.append(text)
+        self.written.append(written)
+
+    def add_meta(self, command: Meta, written: str, line: int) -> None:
+        self.line = self.line or line
+        self.metas.append(command.name)
+        self.add(f"\n{command.text}\n", f"\n{written}\n")
+
+    def finish(self, path: Path, session: Session, sender: Meta | None, ending: str) -> Statement:
+        """`ending` is the terminator's text, unless `sender` sends the statement."""
+        strings = session.standard_strings
+        body = trim("".join(self.text).lstrip(), strings)
+        written = body if self.written == self.text else "".join(self.written).strip()
+        traits = self._classify(body, session)
+        if not body.isascii():
+            mended = _mend(body, traits.command, session, f"{path}:{self.line}")
+            written = repair(written, strings, traits.command in ("DO", "CREATE"))
+            body, traits = mended, self._classify(mended, session)
+        terminator = sender.name if sender else ";"
+        if sender:
+            ending = " " + sender.text
+        if self.metas and not ending.startswith("\n"):
+            ending = "\n" + ending.lstrip()
+        explainable = terminator in _PLAIN_SENDERS and not self.metas
+        return Statement(
+            kind="sql",
+            text=body + ending,
+            path=path,
+            line=self.line,
+            command=traits.command,
+            category=_SENDER_CATEGORIES.get(terminator, traits.category),
+            template=written,
+            body=body,
+            terminator=terminator,
+            changes=traits.changes,
+            settings_reset=traits.resets,
+            explain_from=traits.explain_from if explainable else None,
+            standard_strings=strings,
+        )
+
+    def _classify(self, body: str, session: Session) -> Traits:
+        if "bind_named" in self.metas:
+            return Traits("EXECUTE", Category.QUERY)
+        if body.startswith(":"):
+            name = next(solid_tokens(body)).text[1:]
+            if name in session.guesses:
+                expanded = session.guesses[name] + body[len(name) + 1 :]
+                traits = classify(expanded.lstrip(), session.standard_strings)
+                return traits._replace(explain_from=0 if traits.explain_from == 0 else None)
+        return classify(body, session.standard_strings)
+
+
+def _mend(body: str, command: str, session: Session, where: str) -> str:
+    mended = repair(body, session.standard_strings, has_code=command in ("DO", "CREATE"))
+    if any(mended.count(space) < body.count(space) for space in ODD_SPACES):
+        session.note("replaced non-breaking spaces", where)
+    if NOT_UTF8.search(mended):
+        session.note(
+            "text that is not UTF-8 is sent as it is; if the server refuses it, save the file as"
+            " UTF-8 or name its encoding with \\encoding",
+            where,
+        )
+    return mended

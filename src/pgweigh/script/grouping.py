@@ -1,0 +1,120 @@
+"""Which statements repeat one another, and what tells apart those that only look alike."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+
+from pgweigh.script.classify import classify
+from pgweigh.script.limits import MAX_ROWS
+from pgweigh.script.session import ends_transaction
+from pgweigh.script.statement import Statement
+from pgweigh.script.tokens import fold
+
+_VARIABLE = re.compile(r"""(?<!:):['"]?(\w+)""")
+
+
+@dataclass
+class Group:
+    text: str
+    circumstances: dict[str, str]
+    """The settings and variables in force."""
+    indexes: list[int] = field(default_factory=list)
+    tag: str = ""
+
+
+class _Circumstances:
+    def __init__(self) -> None:
+        self.settings: dict[str, str] = {}
+        self.local: dict[str, str] = {}
+        self.variables: dict[str, tuple[int, str]] = {}
+        """Where each was last set, and to what."""
+        self.changed_at = -1
+
+    def follow(self, index: int, statement: Statement) -> None:
+        if statement.command in ("set", "unset", "getenv"):
+            name, _, value = " ".join(statement.template.split()[1:]).partition(" ")
+            if self.variables.get(name, (0, None))[1] != value or re.search("[:`]", value):
+                self.variables[name] = index, value
+        elif statement.terminator == "gset":
+            prefix = "".join(statement.text.rpartition("\\gset")[2].split()[:1])
+            for word in re.findall(r"\w+", statement.body):
+                for name in (word, word.lower()):
+                    self.variables[prefix + name] = index, f"line {statement.line}"
+        if statement.command == "connect":
+            self.settings = {"\\c": statement.template.partition(" ")[2]}
+            self.changed_at = index
+        elif self.local and ends_transaction(statement):
+            self.local, self.changed_at = {}, index
+        for name in statement.settings_reset:
+            self.changed_at = index
+            for known in (self.settings, self.local):
+                known.clear() if name == "*" else known.pop(name, None)
+        if statement.changes:
+            self._change(index, statement)
+
+    def _change(self, index: int, statement: Statement) -> None:
+        # Labels show values as written, so that they are the same at every point of a sweep.
+        written = classify(statement.template, statement.standard_strings).changes
+        if [change.name for change in written] != list(statement.settings_changed):
+            written = tuple(c._replace(value=f"line {statement.line}") for c in statement.changes)
+        for name, value, scope in written:
+            self.local.pop(name, None)
+            known = self.local if scope == "transaction" else self.settings
+            known[name] = f"line {statement.line}" if value is None else value
+        if not statement.is_query:  # A query that sets something itself still repeats itself.
+            self.changed_at = index
+
+
+def group_repeats(
+    statements: Sequence[Statement], ran: Sequence[int], chosen: Container[int]
+) -> list[Group]:
+    """Repeats of one text form a group, unless a setting or a variable of theirs changed."""
+    state = _Circumstances()
+    groups: dict[object, Group] = {}
+    for index in ran:
+        statement = statements[index]
+        if index in chosen:
+            text = _text(statement, statement.template)
+            sent = statement.body or statement.text
+            used = {n: state.variables[n] for n in _VARIABLE.findall(sent) if n in state.variables}
+            sent = text if statement.template == sent else _text(statement, sent)
+            key = text, sent, statement.data, state.changed_at, tuple(used.values())
+            if key not in groups:
+                shown = {f":{name}": value for name, (_, value) in used.items()}
+                few = len(groups) <= 20 * MAX_ROWS  # Past that, the script is refused anyway.
+                groups[key] = Group(text, state.settings | state.local | shown if few else {})
+            groups[key].indexes.append(index)
+        state.follow(index, statement)
+    _tag_twins(list(groups.values()))
+    return list(groups.values())
+
+
+def _text(statement: Statement, text: str) -> str:
+    if statement.kind == "meta":
+        return text
+    folded = fold(text, statement.standard_strings)
+    shows_sender = statement.terminator in ("gexec", "watch")
+    return f"{folded} \\{statement.terminator}" if shows_sender else folded
+
+
+def _tag_twins(groups: list[Group]) -> None:
+    by_text = defaultdict(list)
+    for group in groups:
+        by_text[group.text].append(group)
+    for twins in by_text.values():
+        if len(twins) < 2:
+            continue
+        shared = set.intersection(*(set(twin.circumstances.items()) for twin in twins))
+        before: dict[str, str] = {}
+        for twin in twins:
+            own = [item for item in twin.circumstances.items() if item not in shared]
+            # The latest change comes first, since a long tag is cut at its end.
+            own.sort(key=lambda item: before.get(item[0]) == item[1])
+            twin.tag = ", ".join(
+                f"{name} {value}".strip() if name == "\\c" else f"{name.lstrip(':')}={value}"
+                for name, value in own
+            )
+            before = twin.circumstances

@@ -1,0 +1,97 @@
+"""One script file, read line by line as psql reads it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TextIO
+
+from pgweigh.script.copydata import CHUNK_CHARS, END_OF_DATA, CopyData, Extent, file_stamp
+from pgweigh.script.paste import PasteFilter
+from pgweigh.script.session import Session
+from pgweigh.script.variables import Line, substitute
+from pgweigh.textfile import check_text
+
+
+class Source:
+    def __init__(self, file: TextIO, path: Path, session: Session) -> None:
+        self.path = path
+        self.number = 0
+        """Of the line read last."""
+        self._file = file
+        self._session = session
+        self._peeked: str | None = None
+        self._paste = PasteFilter(self._peek, lambda text: session.note(text, self.where))
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}:{self.number}"
+
+    def next_line(self, between_statements: bool) -> Line | None:
+        text = self._read()
+        if not text:
+            return None
+        text = text.removesuffix("\n")
+        clean = self._paste.first_line if between_statements else self._paste.later_line
+        return Line(clean(text), self._session.given)
+
+    def copy_data(self, count: int) -> CopyData:
+        """Reads the data of `count` COPY commands, which begins on the next line."""
+        parts: list[str | Extent] = []
+        for _ in range(count):
+            extent = None if self._paste.changes_data or self._peeked else self._skip_large_data()
+            parts += extent or [self._read_data()]
+        return CopyData(tuple(parts))
+
+    def _peek(self) -> str:
+        if self._peeked is None:
+            self._peeked = self._file.readline(self._session.budget.chars + 1)
+        return self._peeked
+
+    def _read(self) -> str:
+        text, self._peeked = self._peek(), None
+        if text:
+            self.number += 1
+            self._session.budget.spend_chars(len(text), self.path, self.number)
+            check_text(text, self.path)
+        return text
+
+    def _read_data(self) -> str:
+        lines = []
+        while text := self._read():
+            text = self._paste.data_line(text.removesuffix("\n") + "\n")
+            if text.rstrip() == "\\.":
+                break
+            lines.append(substitute(text, self._session.given))
+        else:
+            self._note_open_data()
+        return "".join(lines) + END_OF_DATA
+
+    def _skip_large_data(self) -> list[str | Extent] | None:
+        """Passes over data that can stay in the file. Otherwise gives None and reads nothing."""
+        position = self._file.tell()
+        length = lines = 0
+        whole, closed = True, False
+        given = self._session.given
+        while text := self._file.readline(CHUNK_CHARS):
+            if whole and text[0] == "\\" and text.rstrip() == "\\.":
+                closed = True
+                break
+            if "\0" in text or ("${" in text and substitute(text, given) != text):
+                length = 0
+                break
+            length += len(text)
+            whole = text[-1] == "\n"
+            lines += whole
+        if length <= CHUNK_CHARS:
+            self._file.seek(position)
+            return None
+        self.number += lines + closed
+        if not closed:
+            self._note_open_data()
+        extent = Extent(self.path.absolute(), position, length, file_stamp(self.path))
+        return [extent, END_OF_DATA if whole else "\n" + END_OF_DATA]
+
+    def _note_open_data(self) -> None:
+        self._session.note(
+            "COPY data has no closing \\. line, so it ends with the file", self.where
+        )
