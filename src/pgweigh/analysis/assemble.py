@@ -1,0 +1,143 @@
+"""Puts a run's analysis together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pgweigh.analysis.builds import build_notes
+from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts, wording
+from pgweigh.analysis.points import PointRecords, gather
+from pgweigh.analysis.profiles import profile_differences
+from pgweigh.analysis.sweeps import trends
+from pgweigh.analysis.values import Analysis, DisturbedRound, FailedPoint, StepPlans
+from pgweigh.analysis.verdicts import Context, PointResults
+from pgweigh.errors import BadInput
+from pgweigh.model import BuildInfo, CheckResult, Machine, Manifest, Note, Point, RunData
+
+
+def analyse(data: RunData, baseline: str | None = None) -> Analysis:
+    """Compares every build with `baseline`, by default the first."""
+    manifest = data.manifest
+    builds = _baseline_first(manifest, baseline)
+    records = gather(data)
+    points = [PointResults(manifest, point) for point in records]
+    stored = [*manifest.notes, *(r for r in data.records if isinstance(r, Note))]
+    general = [note for note in stored if note.step is None and note.metric is None]
+    footnotes = NoteIndex(n for n in stored if n.step or n.metric or n.level == "voids")
+    comparisons = sum(len(point.readings) for point in points) * (len(builds) - 1)
+    context = Context(manifest, builds, comparisons, footnotes)
+    results = tuple(result for point in points for result in point.results(context))
+    disturbed = tuple(_disturbed_rounds(points))
+    notes = [
+        *(build_notes(builds, manifest.settings) if records else ()),
+        *general,
+        *footnotes.unused(),
+        *_unmatched_notes(points),
+        *_never_quiet_notes(disturbed, len(records)),
+        *_progress_notes(records),
+        *_host_notes(records),
+    ]
+    checks = {(r.name, r.build): r for r in data.records if isinstance(r, CheckResult)}
+    loads = [r.load_average for p in records for r in p.rounds if r.load_average is not None]
+    return Analysis(
+        manifest=manifest,
+        builds=builds,
+        results=results,
+        notes=texts(notes),
+        warnings=loud_texts(notes),
+        checks=tuple(checks.values()),
+        failures=tuple(_failures(records)),
+        trends=tuple(trends(results)),
+        profiles=tuple(profile_differences(records, [build.name for build in builds])),
+        plans=tuple(_plans(records)),
+        disturbed=disturbed,
+        machines=_machines(data, records),
+        load_average=(min(loads), max(loads)) if loads else None,
+    )
+
+
+def _baseline_first(manifest: Manifest, baseline: str | None) -> tuple[BuildInfo, ...]:
+    names = [build.name for build in manifest.builds]
+    if baseline is not None and baseline not in names:
+        raise BadInput(
+            f'this run has no build named "{baseline}"', hint=f"choose one of: {', '.join(names)}"
+        )
+    return tuple(sorted(manifest.builds, key=lambda build: build.name != baseline))
+
+
+def _failures(records: Sequence[PointRecords]) -> Iterator[FailedPoint]:
+    for point in records:
+        if point.ending and (failure := point.ending.failure):
+            yield FailedPoint(
+                point.point, failure.message, failure.detail, failure.hint, failure.exit_status
+            )
+        elif point.ending and point.ending.reason == "failed":
+            yield FailedPoint(point.point, "measuring failed", None, None, 3)
+
+
+def _plans(records: Sequence[PointRecords]) -> Iterator[StepPlans]:
+    for point in records:
+        steps: dict[str, dict[str, str]] = defaultdict(dict)
+        for plan in point.outline.plans if point.outline else ():
+            steps[plan.step][plan.build] = plan.text
+        yield from (StepPlans(point.point, step, plans) for step, plans in steps.items())
+
+
+def _disturbed_rounds(points: Sequence[PointResults]) -> Iterator[DisturbedRound]:
+    for point in points:
+        for r in point.records.rounds:
+            if r.disturbance is not None:
+                spec, counted = r.spec, id(r) in point.counted
+                yield DisturbedRound(
+                    spec.point, spec.purpose, spec.index, r.disturbance, r.load_average, counted
+                )
+
+
+def _unmatched_notes(points: Sequence[PointResults]) -> Iterator[Note]:
+    for point in points:
+        for note in point.notes.unused():
+            place = [str(point.records.point)] if len(points) > 1 else []
+            text = ": ".join(filter(None, [*place, note.step, wording(note)]))
+            yield replace(note, text=text, build=None)
+
+
+def _never_quiet_notes(disturbed: Sequence[DisturbedRound], points: int) -> Iterator[Note]:
+    timed = (r for r in disturbed if r.counted and r.purpose in ("timing", "layout"))
+    if noisy := dict.fromkeys(round_.point for round_ in timed):
+        where = f" during {listed(noisy)}" if len(noisy) < points else ""
+        text = f"The machine was never quiet for long{where}, so disturbed rounds were counted."
+        yield Note(text, level="warning")
+
+
+def _progress_notes(records: Sequence[PointRecords]) -> Iterator[Note]:
+    if unfinished := [point.point for point in records if point.ending is None]:
+        which = f" ({listed(unfinished)})" if len(records) > 1 else ""
+        yield Note(f"The run is unfinished{which}; `pgweigh resume` goes on.", level="warning")
+    skipped = [
+        point.point
+        for point in records
+        if point.ending and point.ending.reason == "time limit" and not point.rounds
+    ]
+    if skipped:
+        yield Note(f"The time limit came before any round of {listed(skipped)}.", level="warning")
+
+
+def _host_notes(records: Sequence[PointRecords]) -> Iterator[Note]:
+    hosts: dict[str, list[Point]] = defaultdict(list)
+    for point in records:
+        if point.host:
+            hosts[point.host].append(point.point)
+    if len(hosts) > 1:
+        for host, points in hosts.items():
+            yield Note(f"Measured on {host}: {listed(points, most=20)}.")
+    if moved := [point.point for point in records if point.abandoned]:
+        yield Note(f"Earlier rounds from another machine are not counted for {listed(moved)}.")
+
+
+def _machines(data: RunData, records: Sequence[PointRecords]) -> tuple[Machine, ...]:
+    workers = (record for record in data.records if isinstance(record, Machine))
+    known = {machine.host: machine for machine in (data.manifest.machine, *workers)}
+    hosts = {point.host for point in records}
+    return tuple(m for host, m in known.items() if host in hosts) or tuple(known.values())

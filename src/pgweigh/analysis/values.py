@@ -1,0 +1,183 @@
+"""What an analysis yields. Attributes are named as in the JSON report; see docs/reports.md."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pgweigh.model import (
+    BuildInfo,
+    CheckResult,
+    Clock,
+    Machine,
+    Manifest,
+    Point,
+    Purpose,
+    ScheduleName,
+    Value,
+)
+
+Verdict = Literal["better", "worse", "same", "unclear"]
+
+
+class Observation(NamedTuple):
+    """The two sides' values in one round."""
+
+    round: int
+    purpose: Purpose
+    started: float
+    baseline_value: float | None
+    value: float | None
+    counted: bool
+    disturbance: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    """One build against the baseline in one cell. A build measured alone is its own baseline."""
+
+    workload: str
+    step: str
+    params: dict[str, Value]
+    metric: str
+    unit: str
+    baseline: str
+    build: str
+    threshold: float
+    kind: Literal["time", "count"]
+    better: Literal["lower", "higher", "none"]
+    clock: Clock | None = None
+    baseline_value: float | None = None
+    value: float | None = None
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    """The ratio's 95% interval."""
+    rounds: int = 0
+    schedule: ScheduleName | None = None
+    verdict: Verdict = "unclear"
+    changed: bool = False
+    """A real change, also where the metric has no better direction and the verdict is `unclear`."""
+    exact: bool = False
+    """A count that was the same in every round, on each side."""
+    voided: bool = False
+    """A note makes these values unfit for a verdict."""
+    over_layouts: bool = False
+    baseline_interval: tuple[float, float] | None = None
+    value_interval: tuple[float, float] | None = None
+    method: str | None = None
+    host: str | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Those of `notes` that must not be overlooked."""
+    observations: tuple[Observation, ...] = field(default=(), repr=False)
+
+    @property
+    def point(self) -> Point:
+        return Point(self.workload, tuple(self.params.items()))
+
+
+@dataclass(frozen=True)
+class Trend:
+    """One build's change from a sweep's first value to its last."""
+
+    workload: str
+    step: str
+    params: dict[str, Value]
+    """The other variables."""
+    metric: str
+    build: str
+    variable: str
+    first: Value
+    last: Value
+    ratio: float
+    paired: bool = False
+    """Points are measured one after another, so the machine's drift is part of the ratio."""
+
+
+@dataclass(frozen=True)
+class FunctionChange:
+    """Times are seconds per execution of the step; `total` includes callees."""
+
+    name: str
+    baseline_self: float
+    self: float
+    baseline_total: float
+    total: float
+    callers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProfileDifference:
+    point: Point
+    step: str
+    baseline: str
+    build: str
+    baseline_seconds: float
+    seconds: float
+    baseline_samples: int
+    samples: int
+    functions: tuple[FunctionChange, ...]
+    """Largest change first. For a build measured alone, the costliest functions."""
+    notes: tuple[str, ...]
+    baseline_stacks: dict[str, float] = field(repr=False)
+    stacks: dict[str, float] = field(repr=False)
+    """Seconds per execution by folded stack."""
+
+
+@dataclass(frozen=True)
+class StepPlans:
+    point: Point
+    step: str
+    plans: dict[str, str]
+    """By build."""
+
+
+@dataclass(frozen=True)
+class FailedPoint:
+    point: Point
+    message: str
+    detail: str | None
+    hint: str | None
+    exit_status: int
+
+
+@dataclass(frozen=True)
+class DisturbedRound:
+    point: Point
+    purpose: Purpose
+    round: int
+    reason: str
+    load_average: float | None
+    counted: bool
+
+
+@dataclass(frozen=True)
+class Analysis:
+    manifest: Manifest = field(repr=False)
+    builds: tuple[BuildInfo, ...] = field(repr=False)
+    """The baseline first."""
+    results: tuple[Result, ...]
+    notes: tuple[str, ...]
+    """About the run as a whole."""
+    warnings: tuple[str, ...]
+    """Those of `notes` that must not be overlooked."""
+    checks: tuple[CheckResult, ...]
+    failures: tuple[FailedPoint, ...]
+    trends: tuple[Trend, ...]
+    profiles: tuple[ProfileDifference, ...]
+    plans: tuple[StepPlans, ...]
+    disturbed: tuple[DisturbedRound, ...]
+    machines: tuple[Machine, ...]
+    """Those that measured."""
+    load_average: tuple[float, float] | None
+    """The lowest and highest over the rounds."""
+
+    @property
+    def baseline(self) -> str:
+        return self.builds[0].name
+
+    @property
+    def any_worse(self) -> bool:
+        """Whether a build that is not just a reference got the verdict `worse`."""
+        references = {build.name for build in self.builds if build.reference}
+        return any(r.verdict == "worse" and r.build not in references for r in self.results)

@@ -1,0 +1,28 @@
+"""An analysis as text, Markdown, JSON, CSV or HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pgweigh.analysis import Analysis
+from pgweigh.errors import BadInput
+from pgweigh.report.csv import render_csv
+from pgweigh.report.json import render_json
+from pgweigh.report.markdown import render_markdown
+from pgweigh.report.text import render_text
+
+__all__ = ["render"]
+
+_RENDERERS: dict[str, Callable[[Analysis], str]] = {
+    "text": render_text,
+    "markdown": render_markdown,
+    "json": render_json,
+    "csv": render_csv,
+}
+
+
+def render(analysis: Analysis, format: str = "text") -> str:
+    """The whole report, ending with a line end."""
+    if format not in _RENDERERS:
+        raise BadInput(f'unknown format "{format}"', hint=f"choose one of: {', '.join(_RENDERERS)}")
+    return _RENDERERS[format](analysis)

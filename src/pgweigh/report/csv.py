@@ -1,0 +1,56 @@
+"""The CSV report: a row for each result, and a column for each sweep variable."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+
+from pgweigh.analysis import Analysis, Result
+from pgweigh.report.labels import valid_unicode
+
+_BEFORE_INTERVAL = (
+    "workload",
+    "step",
+    "metric",
+    "unit",
+    "clock",
+    "baseline",
+    "build",
+    "baseline_value",
+    "value",
+    "ratio",
+)
+_AFTER_INTERVAL = ("rounds", "schedule", "verdict", "changed", "threshold")
+
+
+def render_csv(analysis: Analysis) -> str:
+    variables = list(dict.fromkeys(name for r in analysis.results for name in r.params))
+    header = [*_BEFORE_INTERVAL, "interval_low", "interval_high", *_AFTER_INTERVAL, "notes"]
+    header += [f"params.{name}" for name in variables]
+    rows = [header, *(_row(result, analysis, variables) for result in analysis.results)]
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(_field, row) for row in rows)
+    return out.getvalue()
+
+
+def _row(result: Result, analysis: Analysis, variables: list[str]) -> list[object]:
+    return [
+        *(getattr(result, name) for name in _BEFORE_INTERVAL),
+        *(result.interval or (None, None)),
+        *(getattr(result, name) for name in _AFTER_INTERVAL),
+        # CSV has no other place for the run's warnings.
+        " | ".join(dict.fromkeys([*analysis.warnings, *result.notes])),
+        *(result.params.get(name) for name in variables),
+    ]
+
+
+def _field(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"\r\n?", "\n", valid_unicode(value))
+    # A spreadsheet would run such text as a formula.
+    is_formula = re.match(r"\s*[=+@-]|\t", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
+    return f"'{text}" if is_formula else text

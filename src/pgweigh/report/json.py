@@ -1,0 +1,71 @@
+"""The JSON report. Its keys are a promise: more may come, none will go."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from typing import Any
+
+from pgweigh.analysis import Analysis, Observation
+from pgweigh.model import Point
+from pgweigh.report.labels import valid_unicode
+
+FORMAT = 1
+_ONLY_IN_ARTIFACTS = ("stacks", "baseline_stacks")
+
+
+def render_json(analysis: Analysis) -> str:
+    manifest = analysis.manifest
+    report = {
+        "format": FORMAT,
+        "title": manifest.title,
+        "created": manifest.created,
+        "command": manifest.command,
+        "pgweigh_version": manifest.pgweigh_version,
+        "seed": manifest.seed,
+        "settings": manifest.settings,
+        "machines": analysis.machines,
+        "builds": analysis.builds,
+        "results": analysis.results,
+        "notes": analysis.notes,
+        "warnings": analysis.warnings,
+        "checks": analysis.checks,
+        "failures": analysis.failures,
+        "trends": analysis.trends,
+        "profiles": analysis.profiles,
+        "plans": analysis.plans,
+        "disturbed": analysis.disturbed,
+    }
+    return "{\n" + ",\n".join(f' "{key}": {_lines(v)}' for key, v in report.items()) + "\n}\n"
+
+
+def _lines(value: Any) -> str:
+    """A line for each item of a list, which suits grep and diff."""
+    if isinstance(value, tuple) and value:
+        return "[\n" + ",\n".join(f"  {json.dumps(_plain(item))}" for item in value) + "\n ]"
+    return json.dumps(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """What strict parsers accept: no NaN or infinity, and no lone surrogates."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, str):
+        return value if value.isascii() else valid_unicode(value)
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, Observation):
+        return dict(zip(value._fields, map(_plain, value), strict=True))
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    plain = {}
+    for field in dataclasses.fields(value):
+        item = getattr(value, field.name)
+        if isinstance(item, Point):
+            plain |= {"workload": _plain(item.workload), "params": _plain(dict(item.params))}
+        elif field.name not in _ONLY_IN_ARTIFACTS:
+            plain[field.name] = _plain(item)
+    return plain

@@ -1,0 +1,128 @@
+"""The Markdown report, in GitHub's dialect. Users' text is escaped, so it stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
+from pgweigh.report import figures, prose
+from pgweigh.report.columns import marks
+from pgweigh.report.labels import one_line
+from pgweigh.report.table import Entry, Table, tabulate
+
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+_SPECIAL = re.compile(
+    r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )"
+)
+
+
+def render_markdown(analysis: Analysis) -> str:
+    return "\n\n".join(block for block in _blocks(analysis) if block) + "\n"
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), one_line(text))
+
+
+def _blocks(analysis: Analysis) -> Iterator[str]:
+    if analysis.manifest.title:
+        yield f"## {_escape(analysis.manifest.title)}"
+    yield from (f"> **Warning:** {_escape(text)}" for text in analysis.warnings)
+    tables, footnotes = tabulate(analysis)
+    place = ""
+    for table in tables:
+        if table.place != place:
+            place = table.place
+            yield f"### {_escape(place)}"
+        yield from _table(table, [build.name for build in analysis.builds])
+    if not (tables or analysis.checks or analysis.failures):
+        yield "Nothing was measured."
+    for note in footnotes:
+        yield f"\\[{note.number}\\] {'**Warning:** ' * note.warning}{_escape(note.text)}"
+    for failure in analysis.failures:
+        yield from _failure(failure)
+    loud = set(analysis.warnings)
+    yield from (f"Note: {_escape(text)}" for text in analysis.notes if text not in loud)
+    if left_out := _bullets(map(_escape, prose.disturbances(analysis))):
+        yield f"Disturbed, not counted:\n\n{left_out}"
+    for profile in analysis.profiles:
+        yield f"### Profile: {_escape(prose.profile_heading(analysis, profile))}"
+        yield _escape(prose.profile_summary(profile))
+        yield _functions(profile)
+    if analysis.checks:
+        yield "### Checks"
+        yield _checks(analysis)
+    yield "### Set-up"
+    yield _bullets(_setup(analysis))
+
+
+def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:
+    metric = _escape(f"{table.metric} {marks(table.footnotes)}")
+    if table.step is not None:
+        yield f"**{_escape(table.step)}**: {metric}"
+    compared = len(builds) > 1
+    head = [_escape(table.variable) if table.variable else metric, _escape(builds[0])]
+    for build in builds[1:]:
+        head += [_escape(build), "change", "verdict"]
+    rows = []
+    for row in table.rows:
+        cells = [_escape(row.label), *([row.baseline_value] if compared else [])]
+        rows.append(cells + [cell for entry in row.entries for cell in _entry(entry)])
+    if compared:
+        yield _grid(head, "lr" + "rrl" * (len(builds) - 1), rows)
+    else:
+        yield _grid([*head, "interval", "notes"], "lrrl", rows)
+    if table.trend:
+        yield _escape(table.trend)
+
+
+def _entry(entry: Entry) -> list[str]:
+    word = entry.verdict if entry.verdict in ("", "same", "unclear") else f"**{entry.verdict}**"
+    change = f"{entry.change} {entry.margin}".strip()
+    return [entry.value, change, f"{word} {_escape(marks(entry.footnotes))}".strip()]
+
+
+def _failure(failure: FailedPoint) -> Iterator[str]:
+    yield f"**Failed:** {_escape(f'{prose.describe_point(failure.point)}: {failure.message}')}"
+    yield "\n".join(f"    {one_line(line)}" for line in (failure.detail or "").splitlines())
+    if failure.hint:
+        yield f"Hint: {_escape(failure.hint)}"
+
+
+def _functions(profile: ProfileDifference) -> str:
+    if not profile.functions:
+        return ""
+    builds = [_escape(build) for build in dict.fromkeys([profile.baseline, profile.build])]
+    times = [f"{kind}, {build}" for kind in ("self", "with callees") for build in builds]
+    rows = []
+    for f in profile.functions[: prose.SHOWN_FUNCTIONS]:
+        pairs = ((f.baseline_self, f.self), (f.baseline_total, f.total))
+        values = (figures.quantity(time, "s") for pair in pairs for time in pair[: len(builds)])
+        rows.append([_escape(f.name), *values, _escape(", ".join(f.callers))])
+    return _grid(["Function", *times, "called from"], f"l{'r' * len(times)}l", rows)
+
+
+def _checks(analysis: Analysis) -> str:
+    rows = []
+    for check in analysis.checks:
+        log = f"; see {check.log}" if check.log and not check.passed else ""
+        texts = (check.name, check.build, prose.check_outcome(check), check.detail + log)
+        rows.append([_escape(text) for text in texts])
+    return _grid(["Check", "build", "outcome", "detail"], "llll", rows)
+
+
+def _setup(analysis: Analysis) -> Iterator[str]:
+    heading = ""
+    for label, text in prose.setup(analysis):
+        heading = (label or heading).replace("Builds", "Build")
+        yield f"{heading}: {_escape(text)}"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _grid(head: list[str], alignment: str, rows: Iterable[list[str]]) -> str:
+    rule = [":--" if side == "l" else "--:" for side in alignment]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *rows))

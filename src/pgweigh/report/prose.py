@@ -1,0 +1,155 @@
+"""The sentences around the tables, which the formats for people share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from pgweigh.analysis import Analysis, DisturbedRound, ProfileDifference
+from pgweigh.model import BuildInfo, CheckResult, Machine, Point
+from pgweigh.report import figures
+from pgweigh.report.table import describe_place
+
+SHOWN_FUNCTIONS = 10
+_SHOWN_DISTURBANCES = 8
+_SCHEDULES = {
+    "duet": "duet (builds run at once on one CPU; CPU time)",
+    "alternate": "alternate (builds take turns; elapsed time)",
+    "solo": "solo (one server at a time; elapsed time)",
+}
+
+
+def describe_point(point: Point) -> str:
+    return describe_place(point.workload, point.params)
+
+
+def check_outcome(check: CheckResult) -> str:
+    return {True: "passed", False: "FAILED", None: "NOT RUN"}[check.passed]
+
+
+def profile_heading(analysis: Analysis, profile: ProfileDifference) -> str:
+    several = len(analysis.manifest.points) > 1
+    return f"{describe_point(profile.point)}: {profile.step}" if several else profile.step
+
+
+def profile_summary(profile: ProfileDifference) -> str:
+    sides = {
+        profile.baseline: (profile.baseline_seconds, profile.baseline_samples),
+        profile.build: (profile.seconds, profile.samples),
+    }
+    parts = (
+        f"{name} {figures.quantity(seconds, 's')} ({samples} samples)"
+        for name, (seconds, samples) in sides.items()
+    )
+    sentences = [f"CPU time per execution: {', '.join(parts)}.", *profile.notes]
+    if not profile.functions and profile.samples and profile.baseline_samples:
+        sentences.append("No function changed by more than the samples can tell.")
+    return " ".join(sentences)
+
+
+def disturbances(analysis: Analysis) -> Iterator[str]:
+    """A line for each of the first rounds that were left out."""
+    left_out = [round_ for round_ in analysis.disturbed if not round_.counted]
+    several = len(analysis.manifest.points) > 1
+    for round_ in left_out[:_SHOWN_DISTURBANCES]:
+        yield (f"{describe_point(round_.point)}, " if several else "") + _disturbance(round_)
+    if len(left_out) > _SHOWN_DISTURBANCES:
+        yield f"and {len(left_out) - _SHOWN_DISTURBANCES} more, which the JSON report lists"
+
+
+def setup(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    """What a reader needs to repeat the run, as labelled lines."""
+    manifest = analysis.manifest
+    for place, build in enumerate(analysis.builds):
+        yield "" if place else "Builds", f"{build.name}: {_build(build, manifest.settings)}"
+    toolchains: dict[str, list[str]] = defaultdict(list)
+    for build in analysis.builds:
+        if toolchain := _toolchain(build):
+            toolchains[toolchain].append(build.name)
+    for place, (toolchain, names) in enumerate(toolchains.items()):
+        owners = "" if len(names) == len(analysis.builds) else f"{', '.join(names)}: "
+        yield "" if place else "Compiler", owners + toolchain
+    if manifest.settings:
+        yield "Settings", _assignments(manifest.settings)
+    for place, machine in enumerate(analysis.machines):
+        host = f"{machine.host}: " if len(analysis.machines) > 1 else ""
+        yield "" if place else "Machine", host + _machine(machine)
+    if method := _method(analysis):
+        yield "Method", method
+    if manifest.command:
+        yield "Command", manifest.command
+    if manifest.pgweigh_version:
+        parts = [f"pgweigh {manifest.pgweigh_version}", f"seed {manifest.seed}"]
+        yield "Run", ", ".join(filter(None, [*parts, manifest.created[:10]]))
+
+
+def _disturbance(round_: DisturbedRound) -> str:
+    kind = "round" if round_.purpose == "timing" else f"{round_.purpose} round"
+    load = "" if round_.load_average is None else f" (load {round_.load_average:.1f})"
+    return f"{kind} {round_.round + 1}: {round_.reason}{load}"
+
+
+def _build(build: BuildInfo, shared: dict[str, str]) -> str:
+    code = f"PostgreSQL {build.version}"
+    if build.commit:
+        code += f" at {build.commit[:11]}"
+    own = {name: value for name, value in build.settings.items() if shared.get(name) != value}
+    parts = [
+        " + ".join([code, *(PurePath(patch).name for patch in build.patches)]),
+        {"prebuilt": "prebuilt", "installation": "as installed"}.get(build.origin),
+        _assignments(own),
+        "initdb " + " ".join(build.initdb) if build.initdb else None,
+        "env " + _assignments(build.env) if build.env else None,
+        "for reference" if build.reference else None,
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _toolchain(build: BuildInfo) -> str:
+    flags = (build.cflags or "").split()
+    options = build.options
+    if build.origin != "compiled":
+        # A packager's flags run to many lines; these are the ones that reviewers ask about.
+        flags = [flag for flag in flags if flag.startswith(("-O", "-march", "-flto"))]
+        options = ()
+    words = dict.fromkeys(flag for flag in (*flags, *options) if not flag.startswith("-W"))
+    return ", ".join(filter(None, [build.compiler, " ".join(words)]))
+
+
+def _assignments(values: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _machine(machine: Machine) -> str:
+    cpus = f"{machine.cpus} CPU{'s' * (machine.cpus != 1)}"
+    memory = figures.quantity(machine.memory_bytes, "bytes")
+    return f"{machine.cpu}, {cpus}, {memory}, {machine.system}"
+
+
+def _method(analysis: Analysis) -> str | None:
+    measured = [result for result in analysis.results if result.rounds]
+    if not measured:
+        return None
+    fewest, most = min(r.rounds for r in measured), max(r.rounds for r in measured)
+    rounds = f"{fewest} to {most}" if fewest < most else str(most)
+    timed = [result for result in measured if result.clock] or measured
+    schedules = dict.fromkeys(_SCHEDULES[r.schedule] for r in timed if r.schedule)
+    parts = [f"{rounds} round{'s' * (most > 1)} on fresh servers", " and ".join(schedules)]
+    if relinked := sum(result.over_layouts for result in measured):
+        some = "" if relinked == len(measured) else f" for {relinked} of {len(measured)} results"
+        parts.append(f"a new link order each round{some}")
+    parts.append("+- is the 95% interval")
+    if len(analysis.builds) > 1:
+        thresholds: dict[float, dict[str, None]] = defaultdict(dict)
+        for result in measured:
+            thresholds[result.threshold][result.metric] = None
+        within = " or ".join(
+            f"{threshold * 100:g}%" + (f" ({', '.join(metrics)})" if len(thresholds) > 1 else "")
+            for threshold, metrics in thresholds.items()
+        )
+        parts.append(f'"same" is within {within}')
+    if analysis.load_average:
+        loads = dict.fromkeys(f"{load:.1f}" for load in analysis.load_average)
+        parts.append(f"load average {' to '.join(loads)}")
+    return "; ".join(parts)

@@ -1,0 +1,200 @@
+"""The table model that the formats for people share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pgweigh.analysis import Analysis, Result, Trend
+from pgweigh.analysis.sweeps import other_params, row_variables
+from pgweigh.model import Clock, Params
+from pgweigh.report import figures
+
+_METRIC_TITLES = {
+    "time": "Time",
+    "cpu": "Server CPU",
+    "latency": "Latency",
+    "latency_p50": "Latency p50",
+    "latency_p95": "Latency p95",
+    "latency_p99": "Latency p99",
+    "instructions": "Instructions",
+    "wal_bytes": "WAL bytes",
+    "wal_records": "WAL records",
+    "buffers": "Buffers",
+    "rows_read": "Rows read",
+    "index_scans": "Index scans",
+    "memory": "Peak memory",
+}
+_CLOCK_TITLES: dict[Clock | None, str] = {"cpu": "CPU time", "elapsed": "Elapsed time"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One build's part of a row."""
+
+    build: str
+    value: str
+    change: str
+    margin: str
+    verdict: str
+    footnotes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    baseline_value: str
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    place: str
+    """The workload and fixed variables; empty if the report has only one such place."""
+    step: str | None
+    """Set if the rows are the values of `variable`; otherwise they are steps."""
+    variable: str | None
+    metric: str
+    rows: tuple[Row, ...]
+    footnotes: tuple[int, ...]
+    """Those that hold for every entry."""
+    trend: str | None
+
+
+@dataclass(frozen=True)
+class Footnote:
+    number: int
+    text: str
+    warning: bool
+
+
+class _Footnotes:
+    def __init__(self, warnings: set[str]) -> None:
+        self.warnings = warnings
+        self.by_text: dict[str, Footnote] = {}
+
+    def numbers(self, texts: Iterable[str]) -> tuple[int, ...]:
+        return tuple(sorted(self._footnote(text).number for text in texts))
+
+    def _footnote(self, text: str) -> Footnote:
+        new = Footnote(len(self.by_text) + 1, text, text in self.warnings)
+        return self.by_text.setdefault(text, new)
+
+
+def tabulate(analysis: Analysis) -> tuple[list[Table], list[Footnote]]:
+    variables = row_variables(analysis.results)
+    places: dict[tuple[str, Params], dict[str, list[Result]]]
+    places = defaultdict(lambda: defaultdict(list))
+    for result in analysis.results:
+        others = other_params(result, variables.get(result.workload))
+        places[result.workload, others][result.metric].append(result)
+    trends: dict[tuple[str, Params, str, str], list[Trend]] = defaultdict(list)
+    for trend in analysis.trends:
+        trends[trend.workload, tuple(trend.params.items()), trend.metric, trend.step].append(trend)
+    footnotes = _Footnotes({text for result in analysis.results for text in result.warnings})
+    tables = []
+    for (workload, others), metrics in places.items():
+        named = len(places) > 1 or others
+        place = describe_place(workload, others) if named else ""
+        for metric, results in metrics.items():
+            variable = variables.get(workload)
+            variable = variable if all(variable in r.params for r in results) else None
+            for step, rows in _split(results, variable):
+                along = trends.get((workload, others, metric, step or ""), [])
+                tables.append(_table(place, step, variable, rows, along, footnotes))
+    return tables, list(footnotes.by_text.values())
+
+
+def describe_place(workload: str, params: Iterable[tuple[str, bool | int | float | str]]) -> str:
+    return ", ".join([workload, *(f"{name}={figures.setting(value)}" for name, value in params)])
+
+
+def metric_title(result: Result) -> str:
+    if result.metric == "time" and result.clock:
+        return _CLOCK_TITLES[result.clock]
+    unit = result.unit
+    implied = result.metric in _METRIC_TITLES or unit == result.metric or result.metric == "tps"
+    extras = [None if implied or figures.has_own_suffix(unit) else unit, result.method]
+    title = _METRIC_TITLES.get(result.metric, result.metric)
+    return f"{title} ({extra})" if (extra := ", ".join(filter(None, extras))) else title
+
+
+_Rows = dict[str, list[Result]]
+
+
+def _split(results: Sequence[Result], variable: str | None) -> list[tuple[str | None, _Rows]]:
+    """A sweep gets a table per step. Other steps share one, or one for each clock."""
+    steps: dict[str, _Rows] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        value = figures.setting(result.params[variable]) if variable else ""
+        steps[result.step][value].append(result)
+    tables: list[tuple[str | None, _Rows]] = []
+    clocks: dict[Clock | None, _Rows] = defaultdict(dict)
+    usual = next((result.clock for result in results if result.clock), None)
+    for step, rows in steps.items():
+        if variable and (len(rows) > 1 or len(steps) == 1):
+            tables.append((step, rows))
+            continue
+        for value, row in rows.items():
+            clock = next((result.clock for result in row if result.clock), usual)
+            clocks[clock][f"{variable}={value}: {step}" if variable else step] = row
+    return tables + [(None, rows) for rows in clocks.values()]
+
+
+def _table(
+    place: str,
+    step: str | None,
+    variable: str | None,
+    rows: _Rows,
+    trends: Sequence[Trend],
+    footnotes: _Footnotes,
+) -> Table:
+    results = [result for row in rows.values() for result in row]
+    leading = next((result for result in results if result.clock), results[0])
+
+    def notes_of(result: Result) -> tuple[str, ...]:
+        if result.clock in (None, leading.clock):
+            return result.notes
+        return (*result.notes, f"{_CLOCK_TITLES[result.clock]}, unlike the table's first row.")
+
+    # A warning stays beside each figure that it concerns.
+    shared = [
+        text
+        for text in results[0].notes
+        if len(results) > 1
+        and text not in footnotes.warnings
+        and all(text in result.notes for result in results)
+    ]
+    shared_numbers = footnotes.numbers(shared)
+
+    def entry(result: Result) -> Entry:
+        value = figures.quantity(result.value, result.unit, result.exact)
+        own = footnotes.numbers(text for text in notes_of(result) if text not in shared)
+        verdict = figures.verdict_word(result)
+        return Entry(result.build, value, *figures.change(result), verdict, own)
+
+    def row(label: str, members: list[Result]) -> Row:
+        fullest = max(members, key=lambda result: result.rounds)
+        exact = all(result.exact for result in members if result.rounds)
+        value = figures.quantity(fullest.baseline_value, fullest.unit, exact)
+        return Row(label, value, tuple(map(entry, members)))
+
+    return Table(
+        place,
+        step,
+        variable if step is not None else None,
+        metric_title(leading),
+        tuple(row(label, members) for label, members in rows.items()),
+        shared_numbers,
+        _describe_trends(trends),
+    )
+
+
+def _describe_trends(trends: Sequence[Trend]) -> str | None:
+    spans: dict[str, list[str]] = defaultdict(list)
+    for trend in trends:
+        first, last = figures.setting(trend.first), figures.setting(trend.last)
+        span = f"From {trend.variable}={first} to {last} (unpaired)"
+        spans[span].append(f"{trend.build} {figures.relative(trend.ratio)}")
+    return " ".join(f"{span}: {', '.join(parts)}." for span, parts in spans.items()) or None

@@ -1,0 +1,129 @@
+"""The text report: ASCII in 72 columns, to be pasted into a mail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
+from pgweigh.model import CheckResult
+from pgweigh.report import figures, prose
+from pgweigh.report.columns import WIDTH, lay_out, marks, short_names, wrap
+from pgweigh.report.labels import ascii_line, shorten
+from pgweigh.report.table import Footnote, Table, tabulate
+
+
+def render_text(analysis: Analysis) -> str:
+    return "\n\n".join("\n".join(lines) for lines in _paragraphs(analysis) if lines) + "\n"
+
+
+def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
+    names = short_names([build.name for build in analysis.builds])
+    if analysis.manifest.title:
+        title = wrap(analysis.manifest.title)
+        yield [*title, "=" * max(map(len, title))]
+    yield [line for text in analysis.warnings for line in wrap(text, "WARNING: ")]
+    tables, footnotes = tabulate(analysis)
+    yield from _tables(tables, names)
+    if not (tables or analysis.checks or analysis.failures):
+        yield ["Nothing was measured."]
+    yield [line for footnote in footnotes for line in _footnote(footnote)]
+    yield from map(_failure, analysis.failures)
+    loud = set(analysis.warnings)
+    yield [line for text in analysis.notes if text not in loud for line in wrap(text, "Note: ")]
+    if left_out := [line for text in prose.disturbances(analysis) for line in wrap(text, "  ")]:
+        yield ["Disturbed, not counted:", *left_out]
+    headings = shorten((prose.profile_heading(analysis, p) for p in analysis.profiles), WIDTH - 9)
+    for profile in analysis.profiles:
+        heading = f"Profile: {headings[prose.profile_heading(analysis, profile)]}"
+        yield [heading, *wrap(prose.profile_summary(profile))]
+        yield _functions(profile, names)
+    yield _checks(analysis.checks)
+    yield [line for label, text in prose.setup(analysis) for line in _setup(label, text)]
+
+
+def _tables(tables: Sequence[Table], names: dict[str, str]) -> Iterator[list[str]]:
+    steps = shorten((table.step for table in tables if table.step is not None), WIDTH)
+    place = ""
+    for table in tables:
+        lines = []
+        if table.place != place:
+            place = table.place
+            lines = wrap(place)
+            lines.append("-" * max(map(len, lines)))
+        if table.step is not None:
+            metric = ascii_line(f"{table.metric} {marks(table.footnotes)}")
+            step = steps[table.step]
+            joined = f"{step}: {metric}"
+            lines += [joined] if len(joined) <= WIDTH else [step, *wrap(metric)]
+        yield [*lines, *lay_out(table, names), *(wrap(table.trend) if table.trend else ())]
+
+
+def _footnote(footnote: Footnote) -> list[str]:
+    return wrap("WARNING: " * footnote.warning + footnote.text, f"[{footnote.number}] ")
+
+
+def _failure(failure: FailedPoint) -> list[str]:
+    lines = wrap(f"{prose.describe_point(failure.point)}: {failure.message}", "FAILED: ", "  ")
+    for line in (failure.detail or "").splitlines():
+        lines += wrap(line, "  ", "    ")
+    return lines + (wrap(failure.hint, "  hint: ") if failure.hint else [])
+
+
+def _functions(profile: ProfileDifference, names: dict[str, str]) -> list[str]:
+    functions = profile.functions[: prose.SHOWN_FUNCTIONS]
+    if not functions:
+        return []
+    builds = list(dict.fromkeys([profile.baseline, profile.build]))
+    heads = list(shorten((names[build] for build in builds), 9).values())
+    span = 10 * len(builds)
+    room = WIDTH - 2 * span
+    labels = shorten((function.name for function in functions), room)
+    lines = [
+        " " * room + "self".rjust(span) + "with callees".rjust(span),
+        "Function".ljust(room) + "".join(head.rjust(10) for head in heads * 2),
+    ]
+    for f in functions:
+        pairs = ((f.baseline_self, f.self), (f.baseline_total, f.total))
+        times = (figures.quantity(time, "s") for pair in pairs for time in pair[: len(builds)])
+        lines.append(labels[f.name].ljust(room) + "".join(time.rjust(10) for time in times))
+        if f.callers:
+            lines += wrap(", ".join(f.callers), "  from ")
+    return lines
+
+
+def _checks(checks: Sequence[CheckResult]) -> list[str]:
+    if not checks:
+        return []
+    kinds = shorten((check.name for check in checks), 16)
+    shown = shorten((check.build for check in checks), 16)
+    kind_width, build_width = (max(map(len, short.values())) for short in (kinds, shown))
+    several = len(shown) > 1
+    lines = ["Checks:"] if several else wrap(f"Checks of {checks[0].build}:")
+    for check in checks:
+        build = f"{shown[check.build]:{build_width}}  " if several else ""
+        start = f"  {kinds[check.name]:{kind_width}}  {build}{prose.check_outcome(check):7}  "
+        lines += wrap(check.detail, start, " " * min(len(start), 26))
+        if check.log and not check.passed:
+            lines += wrap(check.log, "    see ")
+    return lines
+
+
+def _setup(label: str, text: str) -> list[str]:
+    start = f"{label}:".ljust(10) if label else " " * 10
+    if label == "Command":
+        return _command(start, ascii_line(text))
+    return wrap(text, start, " " * (10 if label in ("Method", "Settings") else 12))
+
+
+def _command(start: str, command: str) -> list[str]:
+    """Folded with backslashes, so that it can be pasted into a shell."""
+    lines, line = [], start
+    for word in command.split(" "):
+        if len(line) + len(word) + 2 > WIDTH and line != start:
+            lines.append(line + "\\")
+            line = " " * 12 if len(word) + 14 <= WIDTH else ""
+        line += word + " "
+        while len(line) >= WIDTH:
+            lines.append(line[: WIDTH - 2] + "\\")
+            line = line[WIDTH - 2 :]
+    return [*lines, line.rstrip()]

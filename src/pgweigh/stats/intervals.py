@@ -1,0 +1,106 @@
+"""Means and their 95% intervals, from one value per round."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+
+from scipy.special import stdtrit
+
+Interval = tuple[float, float]
+_LARGEST_LOG = 700.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    rounds: int
+    error: float
+    """The standard error; infinite for one round."""
+    skew: float
+
+    @property
+    def half_width(self) -> float:
+        return self.error * critical_t(self.rounds, 0.05) if self.rounds > 1 else math.inf
+
+
+@dataclass(frozen=True)
+class Level:
+    """One build's typical value."""
+
+    value: float
+    interval: Interval | None
+    spread: float
+    """The range of the rounds as a fraction of their size; 0 if they are all equal."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Level
+    build: Level
+    change: Estimate
+    """Of the log ratios; or, if some value is not positive, of the relative differences."""
+    ratio: float | None
+    interval: Interval | None
+
+
+@cache
+def critical_t(rounds: int, alpha: float) -> float:
+    """The |t| that the mean of so many rounds exceeds with probability alpha."""
+    return -float(stdtrit(rounds - 1, alpha / 2))
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    n = len(values)
+    if min(values) == max(values):
+        return Estimate(values[0], n, 0.0 if n > 1 else math.inf, 0.0)
+    mean = fmean(values)
+    deviations = [value - mean for value in values]
+    spread = math.hypot(*deviations)
+    skew = math.sqrt(n) * sum((deviation / spread) ** 3 for deviation in deviations)
+    return Estimate(mean, n, spread / math.sqrt(n * (n - 1)), skew)
+
+
+def level(values: Sequence[float], geometric: bool = True) -> Level:
+    """The geometric mean; the arithmetic one if some value is not positive."""
+    low, high = min(values), max(values)
+    if low == high:
+        return Level(low, (low, low) if len(values) > 1 else None, 0.0)
+    spread = (high - low) / max(abs(low), abs(high))
+    if geometric and low > 0:
+        logs = estimate([math.log(value) for value in values])
+        return Level(math.exp(logs.mean), _exp_interval(logs), spread)
+    plain = estimate(values)
+    return Level(plain.mean, (plain.mean - plain.half_width, plain.mean + plain.half_width), spread)
+
+
+def compare(baseline: Sequence[float], build: Sequence[float]) -> Comparison:
+    """Compares values that are paired by round. The ratio is that of the two levels."""
+    lowest = min(*baseline, *build)
+    before, after = level(baseline, lowest > 0), level(build, lowest > 0)
+    pairs = zip(baseline, build, strict=True)
+    if lowest > 0:
+        change = estimate([math.log(b) - math.log(a) for a, b in pairs])
+    else:
+        scale = abs(before.value) or abs(after.value) or max(map(abs, [*baseline, *build])) or 1
+        change = estimate([(b - a) / scale for a, b in pairs])
+    if before.value == 0 or not math.isfinite(ratio := after.value / before.value):
+        return Comparison(before, after, change, None, None)
+    if change.rounds == 1:
+        interval = None
+    elif change.error == 0:
+        interval = (ratio, ratio)
+    elif lowest > 0:
+        interval = _exp_interval(change)
+    else:
+        low = ratio - change.half_width
+        interval = (max(low, 0.0) if lowest == 0 else low, ratio + change.half_width)
+    return Comparison(before, after, change, ratio, interval)
+
+
+def _exp_interval(logs: Estimate) -> Interval:
+    low, high = logs.mean - logs.half_width, logs.mean + logs.half_width
+    return math.exp(min(low, _LARGEST_LOG)), math.exp(min(high, _LARGEST_LOG))
