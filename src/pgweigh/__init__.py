@@ -1,0 +1,34 @@
+"""Did this change make PostgreSQL faster, by how much, why, and is it still correct?"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pgweigh.api import Run, check, load, resume, run
+    from pgweigh.errors import BadInput, PgweighError, RunFailed
+    from pgweigh.study import Options, Study, load_study
+
+__all__ = [
+    "BadInput",
+    "Options",
+    "PgweighError",
+    "Run",
+    "RunFailed",
+    "Study",
+    "check",
+    "load",
+    "load_study",
+    "resume",
+    "run",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Late, so that `pgweigh --help` does not wait for SciPy.
+    if name in __all__:
+        for module in ("errors", "study", "api"):
+            if found := getattr(importlib.import_module(f"pgweigh.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'pgweigh' has no attribute {name!r}")

@@ -1,0 +1,95 @@
+"""Data directories: make, copy and remove."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from pgweigh import process
+from pgweigh.builds import Build
+from pgweigh.deadline import Deadline
+from pgweigh.errors import RunFailed
+
+SUPERUSER = "postgres"
+CHECKSUMS_BY_DEFAULT_SINCE = 18
+_SPARE_BYTES = 256 << 20
+
+
+def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
+    """Run initdb in an empty directory of the server's user, with choices equal for all builds."""
+    options = ["--no-sync", "--auth=trust", f"--username={SUPERUSER}", "--locale=C", "-E", "UTF8"]
+    if checksums:
+        options.append("--data-checksums")
+    elif build.major >= CHECKSUMS_BY_DEFAULT_SINCE:
+        options.append("--no-data-checksums")
+    finished = process.run(
+        [build.program("initdb"), *options, *build.spec.initdb, "-D", path],
+        env=build.env,
+        user=process.server_user(),
+        check=False,
+    )
+    if finished.status != 0:
+        raise RunFailed(
+            f'initdb of build "{build.name}" failed',
+            detail=process.tail(finished.errors),
+            hint="Check the build's initdb options, and any patch that changes the catalog.",
+        )
+
+
+def copy_datadir(source: Path, target: Path, deadline: Deadline | None = None) -> None:
+    """Copy a stopped cluster into an empty directory of the server's user."""
+    # No reflinks: the first write to each shared block would pay for the copy while timed.
+    finished = process.run(
+        ["cp", "-a", "--reflink=never", "-T", "--", source, target], deadline=deadline, check=False
+    )
+    if finished.status != 0:
+        full = shutil.disk_usage(target.parent).free < _SPARE_BYTES
+        raise RunFailed(
+            "could not copy a cluster" + (": the disk is full" if full else ""),
+            detail=process.tail(finished.errors, 2),
+            hint=f"Make room in {target.parent.parent}, or set PGWEIGH_SCRATCH to another disk.",
+        )
+
+
+def flush_files(directory: Path) -> None:
+    """Write a fresh copy's files to disk, so that a timed fsync does not have to."""
+    for path in directory.iterdir():
+        if path.is_file():
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fdatasync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def flush_tree(path: Path) -> None:
+    process.run(["sync", "--file-system", "--", path])
+
+
+def evict_tree(path: Path) -> None:
+    """Drop a cluster's files from the kernel's cache. This needs no privilege."""
+    flush_tree(path)
+    for directory, _, names in os.walk(path):
+        for name in names:
+            try:
+                descriptor = os.open(Path(directory, name), os.O_RDONLY)
+            except FileNotFoundError:
+                continue
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(descriptor)
+
+
+def tree_bytes(path: Path) -> int:
+    return sum(
+        os.lstat(Path(directory, name)).st_size
+        for directory, _, names in os.walk(path)
+        for name in names
+    )
+
+
+def remove_tree(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,178 @@
+"""Play a script through psql, a statement at a time, keeping the place."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from pgweigh.cluster.psql import Psql, Reply, encode
+from pgweigh.errors import RunFailed
+from pgweigh.script import Script, Statement
+
+_CONDITIONALS = ("if", "elif", "else", "endif")
+_Branch = Literal["taken", "seeking", "done"]
+
+
+@dataclass(frozen=True)
+class StatementFailure:
+    index: int
+    statement: Statement
+    message: str
+
+    @property
+    def harmless(self) -> bool:
+        """A DROP of something that is not there, as scripts that are run twice begin with."""
+        return self.statement.is_drop and "does not exist" in self.message
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    position: int = 0
+    branches: tuple[_Branch, ...] = ()
+    executed: frozenset[int] = frozenset()
+    failures: tuple[StatementFailure, ...] = ()
+
+
+class Player:
+    """It follows \\if itself, since psql would not answer from inside a false branch."""
+
+    def __init__(
+        self, psql: Psql, script: Script, seed: int, bookmark: Bookmark | None = None
+    ) -> None:
+        bookmark = bookmark or Bookmark()
+        self.script = script
+        self.position = bookmark.position
+        self.executed = set(bookmark.executed)
+        self.failures = list(bookmark.failures)
+        self.messages = ""
+        self._seed = seed
+        self._branches = list(bookmark.branches)
+        self.attach(psql)
+
+    def attach(self, psql: Psql) -> None:
+        """Go on in a new session."""
+        self.psql = psql
+        self._greet_backend()
+
+    def bookmark(self) -> Bookmark:
+        return Bookmark(
+            self.position, tuple(self._branches), frozenset(self.executed), tuple(self.failures)
+        )
+
+    @property
+    def active(self) -> bool:
+        """Whether the next statement would be run."""
+        return not self.psql.ended and all(branch == "taken" for branch in self._branches)
+
+    def advance(self, stop: int) -> float:
+        """Run up to the statement `stop`, and return the seconds that psql took."""
+        seconds = 0.0
+        while self.position < stop and not self.psql.ended:
+            statement = self.script.statements[self.position]
+            if _is_meta(statement, *_CONDITIONALS):
+                self._follow(statement)
+            elif self.active:
+                self.executed.add(self.position)
+                if not _is_meta(statement, "timing"):
+                    seconds += self._send(_chunks(statement), self.position).seconds
+                if _is_meta(statement, "connect") and not self.psql.ended:
+                    self._greet_backend()
+            self.position += 1
+        return seconds
+
+    def play_all(self, what: str) -> None:
+        """Run the whole script, in which nothing may fail."""
+        self.position = 0
+        self.advance(len(self.script.statements))
+        for failure in self.failures:
+            if not failure.harmless:
+                raise RunFailed(
+                    f'{what} failed on build "{self.psql.server.build.name}"',
+                    detail=failure.message,
+                    hint="Correct the statement; nothing after it can be trusted.",
+                    where=failure.statement.where,
+                )
+
+    def interject(self, script: Script, what: str) -> None:
+        """Run another script in this session. Nothing in it may fail."""
+        guest = Player(self.psql, script, self._seed)
+        guest.play_all(what)
+        self.backend_pid = guest.backend_pid
+
+    def repeat(self, span: range, times: int) -> float:
+        """Run a span that the script has reached, perhaps not for the first time."""
+        statements = self.script.statements[span.start : span.stop]
+        if any(_is_meta(s, "connect", "timing", *_CONDITIONALS) for s in statements):
+            branches = list(self._branches)
+            seconds = 0.0
+            for _ in range(times):
+                self.position, self._branches = span.start, list(branches)
+                seconds += self.advance(span.stop)
+            return seconds
+        chunks: Iterator[bytes]
+        if any(statement.data for statement in statements):
+            chunks = (c for _ in range(times) for s in statements for c in _chunks(s))
+        else:
+            chunks = itertools.repeat(b"".join(c for s in statements for c in _chunks(s)), times)
+        self.executed.update(span)
+        self.position = span.stop
+        return self._send(chunks, span.start, span).seconds
+
+    def reseed(self, salt: int) -> None:
+        """Give random() the same stream on all sides again, after unequal numbers of repeats."""
+        with self.psql.aside():
+            self.psql.command(f"SET seed TO {self._fraction(salt)};")
+
+    def _fraction(self, salt: int) -> float:
+        return (self._seed * 7919 + salt * 104729 + 1) % 1_000_003 / 1_000_003
+
+    def _greet_backend(self) -> None:
+        # A session of the user's with AUTOCOMMIT off must not be left in our transaction.
+        self.psql.command("\\set pgweigh_AUTOCOMMIT :AUTOCOMMIT\n\\set AUTOCOMMIT on")
+        seed = self._fraction(self.position)
+        query = f"SELECT pg_catalog.pg_backend_pid(), pg_catalog.setseed({seed})"
+        self.backend_pid = int(self.psql.ask_value(query))
+        self.psql.command("\\set AUTOCOMMIT :pgweigh_AUTOCOMMIT")
+
+    def _send(self, chunks: Iterator[bytes], index: int, span: range | None = None) -> Reply:
+        statement = self.script.statements[index]
+        reply = self.psql.send(chunks, f"the statement at {statement.where}")
+        self.messages = reply.messages
+        drops = [s for s in map(self.script.statements.__getitem__, span or ()) if s.is_drop]
+        for message in dict.fromkeys(reply.errors):
+            # A span is sent whole, so only the message tells that one of its DROPs failed.
+            missing = _names_a_dropped_object(message, drops)
+            self.failures.append(StatementFailure(index, missing or statement, message))
+        return reply
+
+    def _follow(self, statement: Statement) -> None:
+        if statement.command == "if":
+            self._branches.append("seeking" if self.active else "done")
+        if statement.command == "endif":
+            self._branches.pop()
+        elif self._branches[-1] != "seeking":
+            self._branches[-1] = "done"
+        elif statement.command == "else" or self._is_true(statement):
+            self._branches[-1] = "taken"
+
+    def _is_true(self, statement: Statement) -> bool:
+        test = f"\\if {statement.argument}\n\\warn pgweigh: true\n\\endif"
+        return "pgweigh: true" in self._send(iter([encode(test)]), self.position).messages
+
+
+def _is_meta(statement: Statement, *commands: str) -> bool:
+    return statement.kind == "meta" and statement.command in commands
+
+
+def _names_a_dropped_object(message: str, drops: list[Statement]) -> Statement | None:
+    # DROP says "table" or "index" of a missing object, where a query says "relation".
+    kind = message.removeprefix("ERROR: ").split(" ")[0].lower()
+    return next((drop for drop in drops if kind in drop.text.lower().split()[1:3]), None)
+
+
+def _chunks(statement: Statement) -> Iterator[bytes]:
+    yield encode(statement.text) + b"\n"
+    if statement.data:
+        yield from statement.data.chunks()

@@ -1,0 +1,188 @@
+"""One throw-away server, reachable only through a private socket."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from pgweigh import process
+from pgweigh.builds import Build
+from pgweigh.cluster import procfs
+from pgweigh.cluster.datadir import SUPERUSER, remove_tree
+from pgweigh.cluster.workspace import Workspace
+from pgweigh.deadline import POLL_SECONDS, Deadline
+from pgweigh.errors import RunFailed
+
+PORT = "5432"
+"""Only names the socket, whose directory is private: nothing listens on TCP."""
+_SETTINGS_FILE = "pgweigh.conf"
+_INCLUDE = f"include_if_exists = '{_SETTINGS_FILE}'\n".encode()
+
+
+class Server:
+    """As a context manager it is gone on exit; the data directory stays with the caller.
+
+    `launcher` is a program to run postgres under, such as valgrind.
+    """
+
+    def __init__(
+        self,
+        build: Build,
+        datadir: Path,
+        workspace: Workspace,
+        settings: Mapping[str, str],
+        deadline: Deadline,
+        launcher: process.Argv = (),
+    ) -> None:
+        self.build = build
+        self.datadir = datadir
+        self.workspace = workspace
+        self.settings = settings
+        self.deadline = deadline
+        self.launcher = launcher
+        self.socket_directory = workspace.socket_directory()
+        self._files = workspace.client_directory("server")
+        self.log = self._files / "log"
+        self.crashed_on_purpose = False
+        self._postmaster: process.Process | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.crash()
+        remove_tree(self.socket_directory)
+        remove_tree(self._files)
+
+    @property
+    def pid(self) -> int | None:
+        """The postmaster's, while it runs."""
+        if self._postmaster and self._postmaster.poll() is None:
+            return self._postmaster.pid
+        return None
+
+    def pids(self) -> list[int]:
+        return procfs.family(pid) if (pid := self.pid) else []
+
+    def client_environment(self) -> dict[str, str]:
+        return {
+            "PGHOST": str(self.socket_directory),
+            "PGPORT": PORT,
+            "PGUSER": SUPERUSER,
+            "PGDATABASE": "postgres",
+            "PGPASSFILE": str(self._files / "no-passwords"),
+            "PGSERVICEFILE": os.devnull,
+            "PGSYSCONFDIR": str(self._files),
+        }
+
+    def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self) -> None:
+        """Start the postmaster without waiting for it."""
+        self.write_settings()
+        self.crashed_on_purpose = False
+        (self.datadir / "postmaster.pid").unlink(missing_ok=True)
+        own = {
+            "listen_addresses": "",
+            "port": PORT,
+            "unix_socket_directories": str(self.socket_directory),
+            "logging_collector": "off",
+            "log_destination": "stderr",
+            # A crash must end the round, and not be timed as a slow step.
+            "restart_after_crash": "off",
+        }
+        argv = [*self.launcher, self.build.program("postgres"), "-D", self.datadir]
+        with self.log.open("ab") as log:
+            self._postmaster = process.spawn(
+                [*argv, *(f"--{name}={value}" for name, value in own.items())],
+                env=self.build.env,
+                cwd=self.datadir,
+                user=process.server_user(),
+                stdout=log,
+                # On QUIT the postmaster ends its backends; KILL would leave a busy one running.
+                death_signal=signal.SIGQUIT,
+            )
+
+    def write_settings(self) -> None:
+        """Put the settings in a file, where a script's ALTER SYSTEM can outrank them as usual."""
+        configuration = self.datadir / "postgresql.conf"
+        if _INCLUDE not in configuration.read_bytes():
+            with configuration.open("ab") as file:
+                file.write(b"\n" + _INCLUDE)
+        lines = [f"{name} = '{_escape(value)}'\n" for name, value in self.settings.items()]
+        path = self.datadir / _SETTINGS_FILE
+        path.write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
+        path.chmod(0o644)
+
+    def is_ready(self) -> bool:
+        try:
+            lines = (self.datadir / "postmaster.pid").read_bytes().splitlines()
+        except FileNotFoundError:
+            return False
+        return len(lines) >= 8 and lines[7].strip() == b"ready"
+
+    def wait_until_ready(self) -> None:
+        while not self.is_ready():
+            if self.pid is None:
+                raise self._failure("would not start", "Check its settings against the log above.")
+            self.deadline.check(f'the start of "{self.build.name}"')
+            time.sleep(0.003)
+
+    def check_alive(self, grace_seconds: float = 0.0) -> None:
+        """Raise if the server has crashed. It takes a moment to end after a backend dies."""
+        if self._postmaster and grace_seconds:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._postmaster.wait(grace_seconds)
+        if self.pid is None:
+            raise self._failure("crashed", "The end of its log, above, names the process.")
+
+    def stop(self) -> None:
+        """Shut down cleanly, with a checkpoint, so that the data directory can be copied."""
+        self.check_alive()
+        assert self._postmaster
+        self._postmaster.send_signal(signal.SIGINT)
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = self._postmaster.wait(POLL_SECONDS)
+                break
+            self.deadline.check(f'the shutdown of "{self.build.name}"')
+        if status != 0:
+            raise self._failure("did not shut down cleanly", "Check that the disk has room.")
+
+    def crash(self) -> None:
+        """Stop at once with no checkpoint; the next start runs recovery."""
+        if self._postmaster is None or self.pid is None:
+            return
+        self.crashed_on_purpose = True
+        self._postmaster.send_signal(signal.SIGQUIT)
+        try:
+            self._postmaster.wait(10)
+        except subprocess.TimeoutExpired:
+            for pid in self.pids():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self._postmaster.wait()
+
+    def binary_sha256(self) -> str:
+        """Of the program that the running postmaster was really loaded from."""
+        argv = ["sha256sum", f"/proc/{self.pid}/exe"]
+        return process.run(argv, user=process.server_user()).text.split()[0]
+
+    def _failure(self, what: str, hint: str) -> RunFailed:
+        return RunFailed(
+            f'the server of build "{self.build.name}" {what}',
+            detail=process.tail_of_file(self.log),
+            hint=hint,
+        )
+
+
+def _escape(value: str) -> str:
+    return value.replace("\\", "\\\\").replace("'", "''")

@@ -1,0 +1,130 @@
+"""The temporary directory of one run, removed at its end or else by the next run."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from pgweigh import process
+from pgweigh.cluster.datadir import remove_tree
+from pgweigh.errors import BadInput
+
+_PREFIX = "pgweigh-work-"
+_LOCK = "in-use"
+# A socket's path holds 107 bytes, and ours add about 45 to the parent directory's.
+_LONGEST_SOCKET_PARENT = 55
+
+
+class Workspace:
+    """Others may pass through `path` to installations, but not into a cluster or its socket."""
+
+    def __init__(self) -> None:
+        self._stack = contextlib.ExitStack()
+        self._numbers = itertools.count()
+
+    def __enter__(self) -> Self:
+        parent = _scratch_parent()
+        with contextlib.ExitStack() as stack:
+            self.path = self._sockets = stack.enter_context(_claimed_directory(parent))
+            if len(os.fsencode(parent)) > _LONGEST_SOCKET_PARENT or not _is_plain(parent):
+                self._sockets = stack.enter_context(_claimed_directory(Path("/tmp")))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def new_path(self, name: str) -> Path:
+        """A path that nothing uses yet."""
+        return self.path / f"{name}-{next(self._numbers)}"
+
+    def client_directory(self, name: str) -> Path:
+        """A new directory for pgweigh's own user alone."""
+        path = self.new_path(name)
+        path.mkdir(mode=0o700)
+        return path
+
+    def server_directory(self, name: str) -> Path:
+        """A new directory for the server's user alone."""
+        return _hand_over(self.client_directory(name))
+
+    def socket_directory(self) -> Path:
+        path = self._sockets / f"s{next(self._numbers)}"
+        path.mkdir(mode=0o700)
+        return _hand_over(path)
+
+
+def _hand_over(path: Path) -> Path:
+    if user := process.server_user():
+        os.chown(path, user.uid, user.gid)
+    return path
+
+
+def _is_plain(path: Path) -> bool:
+    """Whether it can stand in a list of socket directories, and in a shell word, unquoted."""
+    return all(c.isascii() and (c.isalnum() or c in "/._-") for c in str(path))
+
+
+def _scratch_parent() -> Path:
+    if chosen := os.environ.get("PGWEIGH_SCRATCH"):
+        path = Path(chosen).absolute()
+        if not _is_usable(path):
+            raise BadInput(
+                f"PGWEIGH_SCRATCH names {path}, which servers cannot use",
+                hint="Name a directory that you can write to and the server's user can enter.",
+            )
+        return path
+    # /var/tmp is on a disk, where /tmp is often in memory and would hide all I/O.
+    for candidate in (os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
+        if candidate and _is_usable(Path(candidate)):
+            return Path(candidate).absolute()
+    raise BadInput("there is no directory for temporary clusters", hint="Set PGWEIGH_SCRATCH.")
+
+
+def _is_usable(path: Path) -> bool:
+    return path.is_dir() and os.access(path, os.W_OK) and process.server_user_can_read(path)
+
+
+@contextlib.contextmanager
+def _claimed_directory(parent: Path) -> Iterator[Path]:
+    _remove_leftovers(parent)
+    path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    # Locked before it has its name, so that no other run takes it for a leftover.
+    with (path / "claiming").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (path / "claiming").rename(path / _LOCK)
+            path.chmod(0o711 if process.server_user() else 0o700)
+            yield path
+        finally:
+            _remove_workspace(path)
+
+
+def _remove_workspace(path: Path) -> None:
+    # The lock goes last: if this is interrupted, the next run still recognises what is left.
+    for entry in path.iterdir():
+        if entry.name != _LOCK:
+            remove_tree(entry)
+    remove_tree(path)
+
+
+def _remove_leftovers(parent: Path) -> None:
+    for path in parent.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            status = path.lstat()
+            if status.st_uid != os.geteuid() or path.is_symlink():
+                continue
+            if (path / _LOCK).exists():
+                with (path / _LOCK).open() as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove_workspace(path)
+            elif time.time() - status.st_mtime > 60:
+                (path / "claiming").unlink(missing_ok=True)
+                path.rmdir()

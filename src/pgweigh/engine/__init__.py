@@ -1,0 +1,1 @@
+"""Preflight, rounds and the loop that runs them."""

@@ -1,0 +1,45 @@
+"""Does a duet's CPU time tell the same story as elapsed time alone on the machine?"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from pgweigh.model import Round
+from pgweigh.schedules import Slot
+
+Times = Mapping[tuple[str, str], float]
+"""By row and build."""
+
+SUSPECT = 1.35
+"""One rehearsal is noisy, so a gap this wide only calls for a second look."""
+CONFIRMED = 1.2
+
+
+def rehearsed_times(slots: Sequence[Slot]) -> Times:
+    times: dict[tuple[str, str], float] = defaultdict(float)
+    for slot in slots:
+        for build, behaviour in slot.step.behaviour.items():
+            times[slot.step.label, build] += behaviour.seconds - behaviour.queued
+    return times
+
+
+def measured_times(round_: Round, schedule: str) -> Times:
+    return {
+        (sample.step, sample.build): sample.value
+        for sample in round_.samples
+        if sample.metric == "time" and sample.schedule == schedule
+    }
+
+
+def disagreements(duet: Times, elapsed: Times, baseline: str, factor: float) -> set[str]:
+    """The rows on which some build's ratio differs between the two by more than `factor`."""
+    rows = set()
+    for row, build in duet:
+        values = [t.get((row, name), 0.0) for t in (duet, elapsed) for name in (build, baseline)]
+        if min(values) > 0:
+            gap = (values[0] / values[1]) / (values[2] / values[3])
+            if abs(math.log(gap)) > math.log(factor):
+                rows.add(row)
+    return rows

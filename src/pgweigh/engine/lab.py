@@ -1,0 +1,172 @@
+"""The builds, the client and the scratch space that all points of a run share."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from pgweigh.builds import Build, BuildPlan, open_builds, open_release, plan_builds, with_extensions
+from pgweigh.cluster import Psql, Server, Workspace, copy_datadir, remove_tree
+from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
+from pgweigh.deadline import Deadline
+from pgweigh.engine import preflight
+from pgweigh.engine.cpus import Claim, claim_cpu
+from pgweigh.engine.progress import Progress
+from pgweigh.errors import PgweighError
+from pgweigh.model import Point
+from pgweigh.study import Study, metrics_for, parse_size, points, settings_for, workload_at
+from pgweigh.together import together
+from pgweigh.workloads import Side, Stage
+from pgweigh.workloads.snapshots import Snapshots
+
+_CLIENT_RELEASE = "18"
+_OLDEST_CLIENT = 13
+"""The first psql with \\warn."""
+_MEMORY_SHARE = 0.5
+
+
+@dataclass
+class Lab:
+    study: Study
+    plans: list[BuildPlan]
+    builds: list[Build]
+    client: Build
+    workspace: Workspace
+    snapshots: Snapshots
+    claim: Claim
+    progress: Progress
+    patient: bool = True
+    """Whether a disturbed round is worth running again; not while the machine is never quiet."""
+    _extended: dict[tuple[str, tuple[Path, ...]], Build] = field(default_factory=dict)
+
+    def stage(self, point: Point, deadline: Deadline) -> Stage:
+        spec = workload_at(self.study, point)
+        modules = tuple(path for path in spec.extensions if isinstance(path, Path))
+        sides = tuple(
+            Side(self._with_modules(build, modules), settings_for(self.study, point, build.spec))
+            for build in self.builds
+        )
+        buffers = sum(_shared_buffers(side) for side in sides)
+        return Stage(
+            study=self.study,
+            point=point,
+            spec=spec,
+            sides=sides,
+            metrics=metrics_for(self.study, point.workload),
+            client=self.client,
+            workspace=self.workspace,
+            snapshots=self.snapshots,
+            deadline=deadline,
+            say=self.progress.say,
+            crowded=buffers > _MEMORY_SHARE * psutil.virtual_memory().total,
+        )
+
+    def _with_modules(self, build: Build, modules: tuple[Path, ...]) -> Build:
+        if not modules:
+            return build
+        if (build.name, modules) not in self._extended:
+            self.progress.status(f"compiling extensions for {build.name}")
+            extended = with_extensions(build, modules, self.workspace.path)
+            self._extended[build.name, modules] = extended
+        return self._extended[build.name, modules]
+
+
+def _shared_buffers(side: Side) -> int:
+    value = side.settings.get("shared_buffers", "128MB").strip()
+    try:
+        return int(value) * 8192 if value.isdigit() else parse_size(value)
+    except PgweighError:
+        return 0  # only a guess at memory; the server has accepted the value
+
+
+@contextlib.contextmanager
+def open_lab(study: Study, progress: Progress) -> Iterator[Lab]:
+    """Check what can be checked, cheapest first, and then build."""
+    all_points = points(study)
+    preflight.inspect_workloads(study, all_points)
+    plans = plan_builds(study.builds, each_patch=study.options.each_patch, say=progress.say)
+    for plan in plans:
+        preflight.check_setting_names(study, all_points, plan)
+    with contextlib.ExitStack() as stack:
+        workspace = stack.enter_context(Workspace())
+        ready = [plan for plan in plans if not plan.needs_compiling]
+        slow = [plan for plan in plans if plan not in ready]
+        builds = stack.enter_context(open_builds(ready, workspace.path, progress.say))
+        if slow:
+            trial = Snapshots(workspace, checksums=False)
+            _check_builds(study, all_points, builds, workspace, trial)
+            builds = builds + stack.enter_context(open_builds(slow, workspace.path, progress.say))
+        by_name = {build.name: build for build in builds}
+        builds = [by_name[plan.spec.name] for plan in plans]
+        snapshots = Snapshots(workspace, checksums=builds[0].major >= CHECKSUMS_BY_DEFAULT_SINCE)
+        client = _open_client(stack, builds, workspace, progress)
+        progress.status("checking the builds")
+        _check_builds(study, all_points, builds, workspace, snapshots)
+        builds = [_as_it_runs(build, client, workspace, snapshots) for build in builds]
+        claim = stack.enter_context(claim_cpu())
+        yield Lab(study, plans, builds, client, workspace, snapshots, claim, progress)
+
+
+def _open_client(
+    stack: contextlib.ExitStack, builds: Sequence[Build], workspace: Workspace, progress: Progress
+) -> Build:
+    try:
+        return stack.enter_context(open_release(_CLIENT_RELEASE, workspace.path, progress.say))
+    except PgweighError:
+        newest = max(builds, key=lambda build: build.major)
+        if newest.major < _OLDEST_CLIENT:
+            raise
+        progress.say(f"psql {_CLIENT_RELEASE} cannot be had; all builds use that of {newest.name}")
+        return newest
+
+
+@contextlib.contextmanager
+def _spare_cluster(build: Build, workspace: Workspace, snapshots: Snapshots) -> Iterator[Path]:
+    datadir = workspace.server_directory("data")
+    try:
+        copy_datadir(snapshots.initial(build), datadir)
+        yield datadir
+    finally:
+        remove_tree(datadir)
+
+
+def _check_builds(
+    study: Study,
+    all_points: Sequence[Point],
+    builds: Sequence[Build],
+    workspace: Workspace,
+    snapshots: Snapshots,
+) -> None:
+    def check(build: Build) -> None:
+        preflight.check_extensions(study, build)
+        snapshots.initial(build)
+        wanted = [s for s in preflight.distinct_settings(study, all_points, build.spec) if s]
+        if wanted:
+            with _spare_cluster(build, workspace, snapshots) as datadir:
+                for settings in wanted:
+                    with Server(build, datadir, workspace, settings, Deadline()) as server:
+                        preflight.check_settings(server)
+
+    if builds:
+        together([lambda build=build: check(build) for build in builds], Deadline())
+
+
+def _as_it_runs(build: Build, client: Build, workspace: Workspace, snapshots: Snapshots) -> Build:
+    """The build, with the version and the binary that a running server reports."""
+    with (
+        _spare_cluster(build, workspace, snapshots) as datadir,
+        Server(build, datadir, workspace, {}, Deadline()) as server,
+    ):
+        server.start()
+        with Psql(client, server) as psql:
+            version = psql.ask_value("SHOW server_version").split()[0]
+            assertions = psql.ask_value("SHOW debug_assertions") == "on"
+        info = dataclasses.replace(
+            build.info, version=version, sha256=server.binary_sha256(), assertions=assertions
+        )
+    return dataclasses.replace(build, info=info)

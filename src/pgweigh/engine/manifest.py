@@ -1,0 +1,106 @@
+"""Describe a run before it starts, and hold a resumed run to that description."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import platform
+import socket
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from pgweigh.engine.lab import Lab
+from pgweigh.engine.preflight import spread_of_points
+from pgweigh.errors import BadInput
+from pgweigh.model import Machine, Manifest, Note
+from pgweigh.script import load_script
+from pgweigh.study import SqlWorkload, Study, input_files, metric_catalog, points, workload_at
+
+_NEW_RUN = "Put it back as it was, or start a new run."
+
+
+def this_machine() -> Machine:
+    cpu = platform.machine()
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                cpu = " ".join(line.partition(":")[2].split())
+                break
+    return Machine(
+        host=socket.gethostname(),
+        cpu=cpu,
+        cpus=os.cpu_count() or 1,
+        memory_bytes=psutil.virtual_memory().total,
+        system=f"{platform.system()} {platform.release()}",
+    )
+
+
+def describe_run(lab: Lab, command: str) -> Manifest:
+    study, options = lab.study, lab.study.options
+    return Manifest(
+        builds=tuple(build.info for build in lab.builds),
+        metrics=metric_catalog(study),
+        machine=this_machine(),
+        title=study.title,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=command,
+        pgweigh_version=version("pgweigh"),
+        seed=options.seed,
+        threshold=options.threshold,
+        fixed_rounds=options.rounds,
+        settings={**study.settings, **options.settings},
+        points=tuple(points(study)),
+        notes=tuple(_notes(lab)),
+        study=study.model_dump(mode="json"),
+        inputs={str(path): _sha256(path) for path in files_read(study)},
+    )
+
+
+def _notes(lab: Lab) -> list[Note]:
+    notes = []
+    by_default = {build.major >= 18 for build in lab.builds}
+    if len(by_default) > 1 and lab.study.workloads:
+        state = "on" if lab.snapshots.checksums else "off"
+        notes.append(Note(f"Data checksums are {state}, the baseline's default, on all builds."))
+    if lab.study.options.layouts == "on" and not all(build.can_relink for build in lab.builds):
+        notes.append(Note("--layouts had no effect: not every build was compiled by pgweigh."))
+    return notes
+
+
+def files_read(study: Study) -> list[Path]:
+    """The study's files, and those that its scripts include."""
+    files = set(input_files(study))
+    for point in spread_of_points(study, points(study)):
+        spec = workload_at(study, point)
+        script = spec.script if isinstance(spec, SqlWorkload) else None
+        for path in filter(None, (script, spec.setup, spec.reset)):
+            files.update(load_script(path, dict(point.params)).files)
+    return sorted(path for path in files if path.is_file())
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def refuse_changed_inputs(manifest: Manifest) -> None:
+    for name, digest in manifest.inputs.items():
+        path = Path(name)
+        if not path.is_file() or _sha256(path) != digest:
+            what = "has changed" if path.exists() else "is gone"
+            raise BadInput(f"this file {what} since the run began", hint=_NEW_RUN, where=name)
+
+
+def refuse_changed_builds(manifest: Manifest, lab: Lab) -> None:
+    now = {build.name: build.info for build in lab.builds}
+    for then in manifest.builds:
+        if then.name not in now or now[then.name].identity != then.identity:
+            raise BadInput(
+                f'build "{then.name}" has changed since the run began',
+                detail="Rounds of different code cannot be put together.",
+                hint=_NEW_RUN,
+            )

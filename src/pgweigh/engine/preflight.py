@@ -1,0 +1,112 @@
+"""All that can be refused before the first long build."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from pgweigh import process
+from pgweigh.builds import Build, BuildPlan
+from pgweigh.cluster import Server
+from pgweigh.errors import BadInput
+from pgweigh.model import Point
+from pgweigh.study import BuildSpec, Study, settings_for
+from pgweigh.workloads import KINDS
+
+T = TypeVar("T")
+_INSPECTED = 200
+"""Points of a workload differ only in values, so a spread of them stands for a huge sweep."""
+_UNKNOWN = re.compile(r'unrecognized configuration parameter "([^"]+)"')
+
+
+def spread(items: Sequence[T]) -> Sequence[T]:
+    return items[:: 1 + len(items) // _INSPECTED]
+
+
+def spread_of_points(study: Study, points: Sequence[Point]) -> list[Point]:
+    return [
+        point
+        for name in study.workloads
+        for point in spread([point for point in points if point.workload == name])
+    ]
+
+
+def inspect_workloads(study: Study, points: Sequence[Point]) -> dict[Point, list[str]]:
+    return {
+        point: KINDS[study.workloads[point.workload].kind].inspect(study, point)
+        for point in spread_of_points(study, points)
+    }
+
+
+def distinct_settings(
+    study: Study, points: Sequence[Point], spec: BuildSpec
+) -> list[dict[str, str]]:
+    every = (settings_for(study, point, spec) for point in spread_of_points(study, points))
+    return [dict(items) for items in dict.fromkeys(tuple(each.items()) for each in every)]
+
+
+def check_setting_names(study: Study, points: Sequence[Point], plan: BuildPlan) -> None:
+    """For a build that is yet to be compiled, against its source."""
+    names = {name for each in distinct_settings(study, points, plan.spec) for name in each}
+    if unknown := plan.unknown_settings(sorted(names)):
+        raise _unknown_setting(unknown[0], plan.spec.name, [])
+
+
+def check_settings(server: Server) -> None:
+    """Have the build's own postgres read its settings, without starting it."""
+    build = server.build
+    server.write_settings()
+    finished = process.run(
+        [build.program("postgres"), "-D", server.datadir, "-C", "max_connections"],
+        env=build.env,
+        user=process.server_user(),
+        check=False,
+    )
+    if finished.status == 0:
+        return
+    if unknown := _UNKNOWN.search(finished.errors):
+        raise _unknown_setting(unknown[1], build.name, _setting_names(build))
+    complaints = re.findall(r"(?:LOG|HINT|DETAIL|ERROR): +(.*)", finished.errors)
+    raise BadInput(
+        f'build "{build.name}" does not accept its settings',
+        detail="\n".join(complaints) or process.tail(finished.errors),
+        hint=f"They are: {_listed(server.settings)}.",
+    )
+
+
+def _listed(settings: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _setting_names(build: Build) -> list[str]:
+    described = process.run([build.program("postgres"), "--describe-config"], env=build.env)
+    return [line.split("\t")[0].lower() for line in described.text.splitlines()]
+
+
+def _unknown_setting(name: str, build: str, known: Sequence[str]) -> BadInput:
+    nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+    return BadInput(
+        f'build "{build}" has no setting "{name}"',
+        hint=f'Did you mean "{nearest[0]}"?'
+        if nearest
+        else "Check its spelling. A setting that only some builds have goes in their specs, "
+        "and one of your own needs a dot, as in my.size.",
+    )
+
+
+def check_extensions(study: Study, build: Build) -> None:
+    for name, workload in study.workloads.items():
+        for extension in workload.extensions:
+            if isinstance(extension, str):
+                known = {path.stem for path in build.prefix.glob("share/**/*.control")}
+                if known and extension not in known:
+                    nearest = difflib.get_close_matches(extension, known, n=1)
+                    raise BadInput(
+                        f'build "{build.name}" has no extension "{extension}"',
+                        detail=f'Workload "{name}" asks for it.',
+                        hint=f'Did you mean "{nearest[0]}"?'
+                        if nearest
+                        else "Name one from contrib, or a directory with a PGXS makefile.",
+                    )

@@ -1,0 +1,107 @@
+"""One round: fresh servers, and one value from each build for each cell."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import os
+import random
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pgweigh import process
+from pgweigh.builds import relink
+from pgweigh.deadline import Deadline
+from pgweigh.engine.observe import probes_for
+from pgweigh.engine.runner import Runner
+from pgweigh.model import Round, RoundSpec
+from pgweigh.probes.outside import OutsideLoad
+from pgweigh.schedules import Slot, alternate, duet, rotated
+from pgweigh.together import together
+from pgweigh.workloads import Occasion, Side, Workload
+
+
+@dataclass(frozen=True)
+class Performance:
+    round: Round
+    runners: list[Runner]
+    """Closed, but their probes still hold what they gathered."""
+
+
+def run_round(workload: Workload, slots: Sequence[Slot], spec: RoundSpec, cpu: int) -> Performance:
+    stage = workload.stage
+    started, clock, outside = time.time(), time.monotonic(), OutsideLoad()
+    sides = rotated(stage.sides, spec.index + spec.seed)
+    solo = any(slot.schedule == "solo" for slot in slots)
+    deadline = Deadline(parent=stage.deadline)
+    runners: list[Runner] = []
+    for group in [[side] for side in sides] if solo else [sides]:
+        occasion = Occasion(deadline, spec.purpose, "solo" if solo else "alternate")
+        with _open_runners(workload, group, spec, occasion) as opened:
+            for slot in slots:
+                _perform(slot, opened, cpu, deadline)
+            runners += opened
+    metrics = [
+        m for m in stage.metrics if (m == "instructions") == (spec.purpose == "instructions")
+    ]
+    if spec.purpose == "profile":
+        metrics = []
+    notes = [note for r in runners for source in (r.session, *r.probes) for note in source.notes()]
+    finished = Round(
+        spec,
+        tuple(sample for runner in runners for sample in runner.samples(metrics)),
+        started=started,
+        seconds=time.monotonic() - clock,
+        notes=tuple(dict.fromkeys(notes)),
+        # Only a time can be disturbed.
+        disturbance=outside.disturbance() if any(map(_is_time, metrics)) else None,
+        load_average=os.getloadavg()[0],
+        host=socket.gethostname(),
+    )
+    return Performance(finished, runners)
+
+
+def _is_time(metric: str) -> bool:
+    return metric in ("time", "cpu", "tps") or metric.startswith("latency")
+
+
+@contextlib.contextmanager
+def _open_runners(
+    workload: Workload, sides: Sequence[Side], spec: RoundSpec, occasion: Occasion
+) -> Iterator[list[Runner]]:
+    stacks = [contextlib.ExitStack() for _ in sides]
+
+    def open_one(side: Side, stack: contextlib.ExitStack) -> Runner:
+        if spec.purpose == "layout":
+            seed = random.Random(f"{spec.seed} {spec.index} {side.name}").getrandbits(32)
+            build = stack.enter_context(relink(side.build, seed, workload.stage.workspace.path))
+            side = dataclasses.replace(side, build=build)
+        probes = probes_for(workload.stage, side, spec.purpose)
+        launcher = [word for probe in probes for word in probe.launcher]
+        session = workload.open(side, dataclasses.replace(occasion, launcher=launcher))
+        return Runner(stack.enter_context(session), probes)
+
+    try:
+        opening = [functools.partial(open_one, *pair) for pair in zip(sides, stacks, strict=True)]
+        yield together(opening, occasion.deadline)
+    finally:
+        together([stack.close for stack in stacks], Deadline())
+
+
+def _perform(slot: Slot, runners: Sequence[Runner], cpu: int, deadline: Deadline) -> None:
+    together([functools.partial(runner.prepare, slot) for runner in runners], deadline)
+    for runner in runners if slot.pinned else ():
+        runner.pin({cpu})
+    sides = [functools.partial(runner.take_turn, slot) for runner in runners]
+    if slot.schedule == "duet":
+        turns = duet(sides, slot.turns, slot.filling, deadline)
+    else:
+        turns = alternate(sides, slot.turns)
+    for runner, own_turns in zip(runners, turns, strict=True):
+        if slot.pinned:
+            runner.pin(process.ALL_CPUS)
+        runner.finish(slot, own_turns)
+        runner.session.check_alive()

@@ -1,0 +1,103 @@
+"""One build in one round: a session under its probes, and the samples that come of it."""
+
+from __future__ import annotations
+
+import contextlib
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pgweigh.cluster import procfs
+from pgweigh.model import Clock, Sample
+from pgweigh.probes.base import Probe, Reading
+from pgweigh.schedules import Slot
+from pgweigh.workloads import Session, Work
+
+_CLOCKS: dict[str, Clock] = {"cpu": "cpu", "time": "elapsed", "tps": "elapsed"}
+
+
+@dataclass(frozen=True)
+class Turn:
+    work: Work
+    readings: list[Reading]
+
+
+class Runner:
+    def __init__(self, session: Session, probes: Sequence[Probe]) -> None:
+        self.session = session
+        self.probes = probes
+        self._measured: dict[str, list[tuple[Slot, int, dict[str, float]]]] = defaultdict(list)
+
+    def prepare(self, slot: Slot) -> None:
+        self.session.prepare(slot.step)
+        for executions in [1] * slot.warmup if slot.step.singly else [slot.warmup]:
+            if executions:
+                self.session.before_turn(slot.step)
+                self.session.run(slot.step, executions)
+
+    def pin(self, cpus: Collection[int]) -> None:
+        procfs.pin(self.session.pids(), cpus)
+
+    def take_turn(self, slot: Slot, executions: int) -> Turn:
+        self.session.before_turn(slot.step)
+        with contextlib.ExitStack() as stack:
+            watched = [
+                stack.enter_context(probe.watch(self.session, slot.step.label))
+                for probe in self.probes
+            ]
+            work = self.session.run(slot.step, executions)
+        return Turn(work, [reading for readings in watched for reading in readings])
+
+    def finish(self, slot: Slot, turns: Sequence[Turn]) -> None:
+        own_values = self.session.finish(slot.step)
+        executions = sum(turn.work.executions for turn in turns)
+        values: dict[str, float] = {}
+        if executions and not any(turn.work.failed for turn in turns):
+            values = _combine(turns, executions)
+            seconds = sum(turn.work.seconds for turn in turns)
+            values["time"] = values["cpu"] if slot.schedule == "duet" else seconds / executions
+            if seconds:
+                values["tps"] = executions / seconds
+            values |= own_values
+        self._measured[slot.step.label].append((slot, executions, values))
+
+    def executions(self, label: str) -> int:
+        return sum(executions for _, executions, _ in self._measured[label])
+
+    def samples(self, metrics: Sequence[str]) -> list[Sample]:
+        """A row's value is the mean of its occurrences, and missing if any of them is."""
+        samples = []
+        for label, occurrences in self._measured.items():
+            schedule = occurrences[0][0].schedule
+            for metric in metrics:
+                if all(metric in values for _, _, values in occurrences):
+                    clock = "elapsed" if metric.startswith("latency") else _CLOCKS.get(metric)
+                    samples.append(
+                        Sample(
+                            build=self.session.side.name,
+                            step=label,
+                            metric=metric,
+                            value=statistics.fmean(values[metric] for _, _, values in occurrences),
+                            schedule=schedule,
+                            clock="cpu" if metric == "time" and schedule == "duet" else clock,
+                            executions=self.executions(label),
+                        )
+                    )
+        return samples
+
+
+def _combine(turns: Sequence[Turn], executions: int) -> dict[str, float]:
+    by_metric: dict[str, list[Reading]] = defaultdict(list)
+    for turn in turns:
+        for reading in turn.readings:
+            by_metric[reading.metric].append(reading)
+    values = {}
+    for metric, readings in by_metric.items():
+        if readings[0].combine == "last":
+            values[metric] = readings[-1].value
+        elif readings[0].combine == "peak":
+            values[metric] = max(reading.value for reading in readings)
+        elif len(readings) == len(turns):  # a total with a turn missing would read too low
+            values[metric] = sum(reading.value for reading in readings) / executions
+    return values

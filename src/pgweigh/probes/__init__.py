@@ -1,0 +1,1 @@
+"""Things observed around a step, one to a module."""

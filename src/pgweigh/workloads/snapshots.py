@@ -1,0 +1,77 @@
+"""Stopped clusters that are made once and copied for each round."""
+
+from __future__ import annotations
+
+import functools
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Mapping
+from pathlib import Path
+
+from pgweigh.builds import Build
+from pgweigh.cluster import Workspace, init_datadir, remove_tree
+from pgweigh.model import Point
+from pgweigh.script import variables_used
+from pgweigh.study import Study, workload_at
+
+_PERMANENT = "initdb"
+# These steer how a query runs, and not what it stores.
+_LEAVES_DATA_ALONE = re.compile(
+    r"enable_.*|.*_cost|jit.*|geqo.*|effective_.*|.*_collapse_limit|plan_cache_mode|work_mem"
+    r"|hash_mem_multiplier|shared_buffers|temp_buffers|huge_pages|io_.*|max_connections"
+    r"|synchronous_commit|fsync|track_.*|log_.*|constraint_exclusion"
+)
+
+
+class Snapshots:
+    def __init__(self, workspace: Workspace, *, checksums: bool) -> None:
+        self.checksums = checksums
+        self._workspace = workspace
+        self._paths: dict[tuple[Hashable, Hashable], Path] = {}
+        self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+
+    def get(self, group: Hashable, key: Hashable, make: Callable[[Path], None]) -> Path:
+        """`make` fills an empty directory, the first time. `group` decides how long it is kept."""
+        with self._locks[group, key]:
+            if (group, key) not in self._paths:
+                path = self._workspace.server_directory("snapshot")
+                try:
+                    make(path)
+                except BaseException:
+                    remove_tree(path)
+                    raise
+                self._paths[group, key] = path
+            return self._paths[group, key]
+
+    def initial(self, build: Build) -> Path:
+        """A cluster as initdb leaves it."""
+        key = (build.info.identity, build.spec.initdb)
+        return self.get(
+            _PERMANENT, key, lambda path: init_datadir(build, path, checksums=self.checksums)
+        )
+
+    def keep_only(self, groups: Container[Hashable]) -> None:
+        for group, key in list(self._paths):
+            if group != _PERMANENT and group not in groups:
+                remove_tree(self._paths.pop((group, key)))
+
+
+_variables_used = functools.cache(variables_used)
+
+
+def setup_group(study: Study, point: Point) -> Hashable:
+    """Equal for points whose `setup` does the same."""
+    spec = workload_at(study, point)
+    used = _variables_used(spec.setup) if spec.setup else set()
+    values = tuple((name, repr(value)) for name, value in point.params if name in used)
+    return (spec.setup, values, spec.extensions)
+
+
+def settings_that_shape_data(settings: Mapping[str, str], setup: Path | None) -> Hashable:
+    text = setup.read_bytes().lower() if setup else b""
+    return tuple(
+        (name, value)
+        for name, value in sorted(settings.items())
+        if not _LEAVES_DATA_ALONE.fullmatch(name) or name.encode() in text
+    )

@@ -1,0 +1,149 @@
+"""Run a script once on one build alone, to learn how each possible row behaves."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from pgweigh.cluster import StatementFailure
+from pgweigh.probes.behaviour import Behaviour, observe
+from pgweigh.script import Script, candidate_indexes, find_rows
+from pgweigh.workloads.base import Step
+from pgweigh.workloads.sql import state
+from pgweigh.workloads.sql.session import SqlSession
+
+_TRIAL_SECONDS = 0.1
+_LONG_SECONDS = 1.0
+"""A step this long runs once in a round anyway, so it is not tried again."""
+_UNLOGGED = re.compile(r"\b(temp|temporary|unlogged|pg_temp)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    behaviour: Behaviour
+    failed: bool
+    read_only: bool
+    """It changed no data, and may be run again."""
+
+
+@dataclass
+class Findings:
+    by_span: dict[range, Finding] = field(default_factory=dict)
+    executed: set[int] = field(default_factory=set)
+    failures: list[StatementFailure] = field(default_factory=list)
+    restart_safe_at: dict[int, float] = field(default_factory=dict)
+    """The seconds of set-up before each statement at which a restart would lose nothing."""
+    ended_at: int | None = None
+
+
+class NotRepeatable(Exception):
+    """A second execution failed, which may have spoilt the rest of the rehearsal."""
+
+    def __init__(self, span: range) -> None:
+        self.span = span
+
+
+def candidate_spans(script: Script) -> list[range]:
+    spans = {span for row in find_rows(script) for span in row.spans}
+    covered = {index for span in spans for index in span}
+    spans |= {range(index, index + 1) for index in candidate_indexes(script) - covered}
+    return sorted(spans, key=lambda span: span.start)
+
+
+class Rehearser:
+    def __init__(self, session: SqlSession, only_once: set[range]) -> None:
+        self._session = session
+        self._player = session.player
+        self._script = session.player.script
+        self._only_once = only_once
+        self._has_unlogged = any(_UNLOGGED.search(s.text) for s in self._script.statements)
+
+    def rehearse(self) -> Findings:
+        player, findings = self._player, Findings()
+        first_queries = {row.spans[0].start for row in find_rows(self._script)}
+        elapsed = 0.0
+        for span in candidate_spans(self._script):
+            if span.start < player.position:
+                continue  # before the snapshot
+            elapsed += player.advance(span.start)
+            step = Step("", span.start, span.stop)
+            self._session.prepare(step)
+            if not player.active:
+                continue
+            if span.start in first_queries and not findings.restart_safe_at:
+                if not state.lost_by_restart(player, self._session.monitor()):
+                    findings.restart_safe_at[span.start] = elapsed
+                first_queries = set()
+            findings.by_span[span] = finding = self._try(step, span)
+            elapsed += finding.behaviour.seconds
+        player.advance(len(self._script.statements))
+        findings.executed, findings.failures = player.executed, player.failures
+        findings.ended_at = player.position if player.psql.ended else None
+        return findings
+
+    def _try(self, step: Step, span: range) -> Finding:
+        self._session.before_turn(step)
+        if span in self._only_once or not self._is_only_queries(span):
+            behaviour, failed = self._observe(step, 1)
+            return Finding(behaviour, failed, read_only=False)
+        before = self._marks()
+        behaviour, failed = self._observe(step, 1)
+        after = self._marks()
+        if failed or before.transactions != after.transactions or after.hides_writes:
+            return Finding(behaviour, failed, read_only=False)
+        if behaviour.seconds > _LONG_SECONDS or self._session.stage.spec.cold:
+            return Finding(behaviour, failed, read_only=before == after)
+        # WAL without a transaction ID may be hint bits or pruning, which only a first read pays.
+        # Inside a transaction that has an ID, any WAL may be a real write.
+        if before != after and after.own_xid:
+            return Finding(behaviour, failed, read_only=False)
+        executions, previous = 1, after
+        while True:
+            again, failed = self._observe(step, executions)
+            if failed:
+                raise NotRepeatable(span)
+            if executions == 1 and self._marks() != previous:
+                return Finding(behaviour, failed, read_only=False)
+            if again.seconds * executions > _TRIAL_SECONDS / 2:
+                self._session.finish(Step("", span.start, span.stop, repeatable=True))
+                return Finding(again, failed, read_only=True)
+            executions = max(2 * executions, round(_TRIAL_SECONDS / again.seconds))
+
+    def _is_only_queries(self, span: range) -> bool:
+        statements = self._script.statements[span.start : span.stop]
+        return all(s.is_query and "\\gset" not in s.text for s in statements)
+
+    def _observe(self, step: Step, executions: int) -> tuple[Behaviour, bool]:
+        session, works = self._session, []
+
+        def run() -> float:
+            works.append(session.run(step, executions))
+            return works[0].seconds
+
+        behaviour = observe(
+            run,
+            session.server,
+            backend=session.backend_pid,
+            client=self._player.psql.pid,
+            executions=executions,
+            round_trips=executions * (step.stop - step.start),
+        )
+        return behaviour, works[0].failed
+
+    def _marks(self) -> _Marks:
+        ((wal, next_xid, own_xid),) = self._session.monitor().ask(
+            "SELECT pg_current_wal_insert_lsn(), txid_snapshot_xmax(txid_current_snapshot()),"
+            f" (SELECT backend_xid FROM pg_stat_activity WHERE pid = {self._player.backend_pid})"
+        )
+        return _Marks(wal, (next_xid, own_xid), own_xid, bool(own_xid) and self._has_unlogged)
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """These move when something is written."""
+
+    wal: str
+    transactions: tuple[str, str]
+    own_xid: str
+    hides_writes: bool
+    """The transaction has its ID already, and there are tables that write no WAL."""

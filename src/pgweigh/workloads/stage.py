@@ -1,0 +1,138 @@
+"""All that a workload has to work with at one point."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pgweigh import process
+from pgweigh.builds import Build
+from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir, remove_tree
+from pgweigh.deadline import Deadline
+from pgweigh.model import Point
+from pgweigh.script import Script, load_script, substitute
+from pgweigh.study import Study, WorkloadSpec
+from pgweigh.together import together
+from pgweigh.workloads.snapshots import Snapshots, settings_that_shape_data, setup_group
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Side:
+    build: Build
+    settings: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.build.name
+
+
+@dataclass(frozen=True)
+class Stage:
+    study: Study
+    point: Point
+    spec: WorkloadSpec
+    """With the point's variables filled in."""
+    sides: tuple[Side, ...]
+    metrics: tuple[str, ...]
+    client: Build
+    """The one psql and pgbench for all sides."""
+    workspace: Workspace
+    snapshots: Snapshots
+    deadline: Deadline
+    say: Callable[[str], None]
+    crowded: bool = False
+    """The sides' servers do not fit in memory together."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        values = dict(self.point.params)
+        return {name: substitute(f"${{{name}}}", values) for name in values}
+
+    def load(self, path: Path) -> Script:
+        return load_script(path, dict(self.point.params))
+
+    def on_all_sides(self, action: Callable[[Side], T]) -> dict[str, T]:
+        """For untimed work: at once, where the machine has room."""
+        if self.crowded:
+            return {side.name: action(side) for side in self.sides}
+        calls = [lambda side=side: action(side) for side in self.sides]
+        results = together(calls, self.deadline)
+        return {side.name: result for side, result in zip(self.sides, results, strict=True)}
+
+    @contextlib.contextmanager
+    def copy_of(
+        self,
+        snapshot: Path,
+        side: Side,
+        deadline: Deadline | None = None,
+        launcher: process.Argv = (),
+    ) -> Iterator[Server]:
+        """A server, not yet started, on a copy that is thrown away afterwards."""
+        deadline = deadline or self.deadline
+        datadir = self.workspace.server_directory("data")
+        try:
+            copy_datadir(snapshot, datadir, deadline)
+            with Server(
+                side.build, datadir, self.workspace, side.settings, deadline, launcher
+            ) as server:
+                yield server
+        finally:
+            remove_tree(datadir)
+
+    @contextlib.contextmanager
+    def deriving(self, source: Path, target: Path, side: Side) -> Iterator[Server]:
+        """A running server whose data stays in `target`; stopped cleanly unless it has crashed."""
+        copy_datadir(source, target, self.deadline)
+        with Server(side.build, target, self.workspace, side.settings, self.deadline) as server:
+            server.start()
+            yield server
+            if not server.crashed_on_purpose:
+                server.stop()
+
+    def psql(self, server: Server, script: Script) -> Psql:
+        return Psql(self.client, server, directory=script.path.parent, variables=self.variables)
+
+    def play(self, server: Server, script: Script, what: str) -> None:
+        """Run a whole script in a session of its own. Nothing in it may fail."""
+        with self.psql(server, script) as psql:
+            Player(psql, script, self.study.options.seed).play_all(what)
+
+    def set_up(
+        self, side: Side, first: Callable[[Server], None] | None = None, key: Hashable = None
+    ) -> Path:
+        """The snapshot after the extensions, `first` (which `key` stands for) and `setup`."""
+        initial = self.snapshots.initial(side.build)
+        if not (self.spec.setup or self.spec.extensions or first):
+            return initial
+
+        def make(path: Path) -> None:
+            with self.deriving(initial, path, side) as server:
+                self._create_extensions(server)
+                if first:
+                    first(server)
+                if self.spec.setup:
+                    self.play(server, self.load(self.spec.setup), "the set-up")
+
+        build = side.build
+        settings = settings_that_shape_data(side.settings, self.spec.setup)
+        identity = (build.info.identity, build.spec.initdb, tuple(build.spec.env.items()))
+        group = setup_group(self.study, self.point)
+        return self.snapshots.get(group, (identity, settings, key), make)
+
+    def _create_extensions(self, server: Server) -> None:
+        names: list[str] = []
+        for extension in self.spec.extensions:
+            if isinstance(extension, Path):
+                names += sorted(control.stem for control in extension.glob("*.control"))
+            else:
+                names.append(extension)
+        if names:
+            with Psql(self.client, server) as psql:
+                for name in names:
+                    quoted = name.replace('"', '""')
+                    psql.command(f'CREATE EXTENSION IF NOT EXISTS "{quoted}" CASCADE;')
