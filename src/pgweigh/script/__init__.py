@@ -4,7 +4,7 @@ from pgweigh.script.copydata import CopyData
 from pgweigh.script.loader import load_script
 from pgweigh.script.rows import Row, candidate_indexes, find_rows, roles
 from pgweigh.script.statement import Script, Statement
-from pgweigh.script.usage import variables_used
+from pgweigh.script.usage import script_files, variables_used
 from pgweigh.script.variables import as_text, substitute
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "find_rows",
     "load_script",
     "roles",
+    "script_files",
     "substitute",
     "variables_used",
 ]

@@ -1,8 +1,10 @@
-"""Which variables a psql or pgbench script mentions, found without parsing it."""
+"""The variables and files that a psql or pgbench script mentions, found without parsing it."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from pgweigh.errors import BadInput
@@ -13,6 +15,7 @@ from pgweigh.textfile import open_text
 _REFERENCE = re.compile(r"""::+|:(?:(['"]?)(\w+)\1|\{\?(\w+)\})""")
 _INCLUDE = re.compile(r"\\(i|include|ir|include_relative)[ \t\u00a0]+([^\\\n]+)")
 _SET = re.compile(r"\\set[ \t]+(\w+)[ \t]+([^\\\n]+)")
+_COPY = re.compile(r"\\copy\s[^\n]{1,4000}?\bfrom[ \t]+('[^'\n]+'|[^\s;']+)", re.IGNORECASE)
 _BLOCK = 2**20
 
 
@@ -21,37 +24,48 @@ def variables_used(path: Path) -> set[str]:
 
     Comments and strings are searched too, so this errs towards too many.
     """
-    names: set[str] = set()
-    values: dict[str, str] = {}
-    seen = {path.resolve()}
-    queue = [path]
-    for file in queue:
-        try:
-            includes = _search(file, names, values)
-        except BadInput:
-            if file is path:
-                raise
-            continue  # Loading the script reports it, with the line.
-        for command, argument in includes:
-            base = path.parent if command in ("i", "include") else file.parent
-            for target in _targets(base, argument, values):
-                if target.resolve() not in seen:
-                    seen.add(target.resolve())
-                    queue.append(target)
-    return names
+    return _Survey(path).names
 
 
-def _search(path: Path, names: set[str], values: dict[str, str]) -> list[tuple[str, str]]:
-    includes = []
-    with open_text(path) as file:
-        while text := file.read(_BLOCK) + file.readline(_BLOCK):
-            names.update(PLACEHOLDER.findall(text))
-            found = (plain or tested for _, plain, tested in _REFERENCE.findall(text))
-            names.update(name for name in found if name and not name[0].isdigit())
-            includes += _INCLUDE.findall(text)
-            for name, argument in _SET.findall(text):
-                values[name] = "".join(part or "" for part in meta.arguments(argument, {}))
-    return includes
+def script_files(path: Path) -> list[Path]:
+    """The script, all that it may include, and the files that its `\\copy` commands read."""
+    survey = _Survey(path)
+    return list(dict.fromkeys(survey.scripts + survey.data_files))
+
+
+class _Survey:
+    def __init__(self, path: Path) -> None:
+        self.names: set[str] = set()
+        self.scripts = [path]
+        self.data_files: list[Path] = []
+        self._values: dict[str, str] = {}
+        self._seen = {path.resolve()}
+        self._directory = path.parent
+        self._search(path)
+        for included in islice(self.scripts, 1, None):
+            with suppress(BadInput):  # Loading the script reports it, with the line.
+                self._search(included)
+
+    def _search(self, path: Path) -> None:
+        with open_text(path) as file:
+            while text := file.read(_BLOCK) + file.readline(_BLOCK):
+                self.names.update(PLACEHOLDER.findall(text))
+                found = (plain or tested for _, plain, tested in _REFERENCE.findall(text))
+                self.names.update(name for name in found if name and not name[0].isdigit())
+                for name, argument in _SET.findall(text):
+                    parts = meta.arguments(argument, {})
+                    self._values[name] = "".join(part or "" for part in parts)
+                for command, argument in _INCLUDE.findall(text):
+                    base = self._directory if command in ("i", "include") else path.parent
+                    self._include(_targets(base, argument, self._values))
+                for argument in _COPY.findall(text):
+                    self.data_files += _targets(self._directory, argument, {})
+
+    def _include(self, files: list[Path]) -> None:
+        for file in files:
+            if file.resolve() not in self._seen:
+                self._seen.add(file.resolve())
+                self.scripts.append(file)
 
 
 def _targets(base: Path, argument: str, values: dict[str, str]) -> list[Path]:
