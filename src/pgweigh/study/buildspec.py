@@ -121,6 +121,7 @@ def _source(text: str, repo: Path | None, directory: Path) -> Source | None:
             )
         return _directory_source(text, path)
     if _TARBALL.search(text) and paths.exists(path):
+        paths.check_file(path, "tarball")
         return Source(kind="tarball", text=text, path=path)
     checkout, ref = _split_ref(text, repo, directory)
     if checkout and _is_ref(checkout, ref):
@@ -166,6 +167,8 @@ def _git(checkout: Path, *arguments: str) -> process.Finished:
 def _is_ref(checkout: Path, ref: str) -> bool:
     if not ref or ref.startswith(("-", ".", "/", "^")) or len(ref) > 1024:
         return False
+    if ref.count("{") != ref.count("}"):
+        return False  # git would close "@{18" with the brace added below, and read it as a date
     return _git(checkout, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").status == 0
 
 

@@ -59,7 +59,10 @@ def variables_of(study: Study, name: str, root: Place) -> set[str]:
 
 
 def input_files(study: Study) -> list[Path]:
-    """Scripts, patches, dumps and extension sources; a directory is given as its files."""
+    """The scripts, patches, dumps and extension sources that a study names.
+
+    A directory is given as its files. What a script includes is in its `Script.files`.
+    """
     builds: list[BuildSpec] = list(study.builds)
     named: list[Path] = []
     for name, workload in study.workloads.items():

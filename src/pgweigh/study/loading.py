@@ -39,6 +39,11 @@ def load_study(
     """
     written = _read(Path(path), repo, with_builds=not builds)
     root = written.place
+    if not (written.study.workloads or written.study.checks or checks):
+        raise root.error(
+            "the study has no workloads and no checks",
+            hint='Add a table such as [workloads.NAME] with script = "test.sql".',
+        )
     chosen = _preset(written, preset)
     study = written.study.model_copy(
         update={
@@ -57,11 +62,6 @@ def load_study(
             "options": _options(options or Options(), settings or {}, metrics),
         }
     )
-    if not study.workloads and not study.checks:
-        raise root.error(
-            "the study has no workloads and no checks",
-            hint='Add a table such as [workloads.NAME] with script = "test.sql".',
-        )
     check_metrics(study, root)
     given = {name: checked_variable(name, each) for name, each in (variables or {}).items()}
     study = _selected_and_swept(study, written, chosen.variables, given, only)

@@ -30,13 +30,14 @@ def is_directory(path: Path) -> bool:
 
 def matches(text: str, directory: Path) -> tuple[Path, ...]:
     """The path itself if it exists, else what it matches as a glob, in name order."""
-    path = absolute(text, directory)
-    if text and exists(path):
-        return (path,)
-    found = glob.glob(os.path.expanduser(text), root_dir=directory)  # noqa: PTH111, PTH207
-    return tuple(
-        absolute(f"./{name}" if name[0] == "~" else name, directory) for name in sorted(found)
-    )
+    found = [absolute(text, directory)]
+    if not text or not exists(found[0]):
+        names = glob.glob(os.path.expanduser(text), root_dir=directory)  # noqa: PTH111, PTH207
+        found = [absolute(directory.absolute() / name, directory) for name in sorted(names)]
+    for path in found:
+        if not is_directory(path):
+            check_file(path, "file")  # not a pipe or a dangling link
+    return tuple(found)
 
 
 def missing(path: Path, what: str) -> BadInput:
@@ -53,7 +54,10 @@ def missing(path: Path, what: str) -> BadInput:
 
 def check_file(path: Path, what: str) -> None:
     if not exists(path):
+        if os.path.islink(path):  # noqa: PTH114
+            raise BadInput(f'{what} "{path}" is a link that leads nowhere')
         raise missing(path, what)
     if not path.is_file():
         found = "a directory" if path.is_dir() else "not a regular file"
-        raise BadInput(f'{what} "{path}" is {found}')
+        hint = None if path.is_dir() else "A pipe can be read only once, so save it to a file."
+        raise BadInput(f'{what} "{path}" is {found}', hint=hint)
