@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pgweigh.cli import options
-from pgweigh.cli.outcome import carry_out
+from pgweigh.cli.outcome import carry_out, command_line
 
 
 def check(
@@ -32,4 +32,5 @@ def check(
 
     from pgweigh import api
 
-    carry_out(context, functools.partial(api.check, study, out=out), report_format)
+    work = functools.partial(api.check, study, out=out, command=command_line(context))
+    carry_out(work, report_format)

@@ -15,20 +15,23 @@ if TYPE_CHECKING:
     from pgweigh.api import Run
 
 
+def command_line(context: typer.Context) -> str:
+    return shlex.join(["pgweigh", *context.obj])
+
+
 def carry_out(
-    context: typer.Context,
     work: Callable[..., Run],
     report_format: Format,
     fail_if_slower: bool = False,
 ) -> NoReturn:
-    """`work` is a function of pgweigh.api that still needs `progress` and `command`."""
+    """`work` is a function of pgweigh.api that still needs `progress`."""
     from pgweigh.api import Interrupted
     from pgweigh.cli.progress import stderr_progress
 
     progress = stderr_progress()
     try:
         try:
-            run = work(progress=progress, command=shlex.join(["pgweigh", *context.obj]))
+            run = work(progress=progress)
         finally:
             progress.status("", None)
     except Interrupted as interruption:

@@ -2,14 +2,11 @@
 
 import functools
 
-import typer
-
 from pgweigh.cli import options
 from pgweigh.cli.outcome import carry_out
 
 
 def resume(
-    context: typer.Context,
     directory: options.RunDirectory,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
@@ -19,4 +16,4 @@ def resume(
     from pgweigh import api
 
     work = functools.partial(api.resume, directory, scheduler=scheduler)
-    carry_out(context, work, report_format, fail_if_slower)
+    carry_out(work, report_format, fail_if_slower)

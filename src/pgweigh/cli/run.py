@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pgweigh.cli import options
-from pgweigh.cli.outcome import carry_out
+from pgweigh.cli.outcome import carry_out, command_line
 from pgweigh.cli.output import show
 from pgweigh.errors import BadInput
 
@@ -125,5 +125,7 @@ def run(
     if dry_run:
         show(api.dry_run(study))
         return
-    work = functools.partial(api.run, study, out=out, scheduler=scheduler)
-    carry_out(context, work, report_format, fail_if_slower)
+    work = functools.partial(
+        api.run, study, out=out, command=command_line(context), scheduler=scheduler
+    )
+    carry_out(work, report_format, fail_if_slower)
