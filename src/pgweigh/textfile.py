@@ -36,7 +36,7 @@ _BINARY_HINTS = (
 
 def read_text(path: Path, what: str = "script") -> str:
     """The whole file, with `\\n` for every line end. `what` names it in errors."""
-    if _file_size(path, what) > MAX_TEXT_BYTES:
+    if file_size(path, what) > MAX_TEXT_BYTES:
         raise BadInput(
             f"{what} is too large",
             detail=f"the limit is {MAX_TEXT_BYTES // 2**20} MB",
@@ -52,7 +52,7 @@ def read_text(path: Path, what: str = "script") -> str:
 @contextmanager
 def open_text(path: Path, what: str = "script") -> Iterator[TextIO]:
     """A seekable stream of what `read_text` gives, for a file of any size."""
-    _file_size(path, what)
+    file_size(path, what)
     encoding = "utf-8"
     try:
         with path.open("rb") as raw:
@@ -77,7 +77,7 @@ def check_text(text: str, path: Path, what: str = "script") -> None:
         raise _not_text(path, what, "it holds zero bytes; save it as UTF-8 text")
 
 
-def _file_size(path: Path, what: str) -> int:
+def file_size(path: Path, what: str = "script") -> int:
     """The size of a regular file. A pipe is refused: it could block, and be read only once."""
     try:
         status = path.stat()
