@@ -82,6 +82,7 @@ def test_a_variable_counts_as_used_in_an_included_script(load, here):
     (here / "outer.sql").write_text("\\ir n.sql\n")
     study = load('sweep.n = [1, 2]\nworkloads.w.script = "outer.sql"')
     assert labels(study) == ["w n=1", "w n=2"]
+    assert input_files(study) == [here / "outer.sql", here / "n.sql"]
 
 
 def test_v_outranks_a_preset_which_outranks_the_sweep(example):
@@ -182,7 +183,7 @@ def test_check_runs_those_named_else_the_studys_else_the_defaults(example):
     assert list(checks_study(["18"]).checks) == ["regress", "warnings", "indent"]
     assert checks_study([], path=".").checks == example.checks
     named = checks_study([], None, ["mutants"], path=".")
-    assert (list(named.checks), named.workloads, named.builds) == (["mutants"], {}, example.builds)
+    assert (list(named.checks), named.workloads) == (["mutants"], example.workloads)
 
 
 def test_a_study_may_hold_only_checks(load):

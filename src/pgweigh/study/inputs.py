@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from pgweigh.script import variables_used
+from pgweigh.script import script_files, variables_used
 from pgweigh.study import paths
 from pgweigh.study.document import Place
 from pgweigh.study.filling import fill, leaves, placeholders
@@ -13,7 +13,7 @@ from pgweigh.study.metrics import metrics_for
 from pgweigh.study.model import BuildSpec, Study, UpgradeCheck, UpgradeWorkload
 from pgweigh.study.sweep import check_cell_count, combinations
 
-_NOT_SCRIPTS = ("extensions", "dump")
+_NOT_SCRIPTS = ("extensions", "dump", "patches", "specs")
 
 
 def templates(study: Study, name: str, root: Place) -> list[tuple[object, Place]]:
@@ -59,18 +59,18 @@ def variables_of(study: Study, name: str, root: Place) -> set[str]:
 
 
 def input_files(study: Study) -> list[Path]:
-    """The scripts, patches, dumps and extension sources that a study names.
-
-    A directory is given as its files. What a script includes is in its `Script.files`.
-    """
+    """Scripts and what they read, patches, dumps, and the files of extensions."""
     builds: list[BuildSpec] = list(study.builds)
     named: list[Path] = []
     for name, workload in study.workloads.items():
-        named += (path for path, _ in _files(study, name, Place()))
+        for path, place in _files(study, name, Place()):
+            named += [path] if place.key in _NOT_SCRIPTS else script_files(path)
         if isinstance(workload, UpgradeWorkload):
             builds.append(workload.old)
     for check in study.checks.values():
-        named += (leaf for leaf, _ in leaves(dict(check), Place()) if isinstance(leaf, Path))
+        for leaf, place in leaves(dict(check), Place()):
+            if isinstance(leaf, Path):
+                named += [leaf] if place.key in _NOT_SCRIPTS else script_files(leaf)
         if isinstance(check, UpgradeCheck):
             builds += check.old
     named += (patch for build in builds for patch in build.patches)

@@ -78,21 +78,30 @@ def checks_study(
     *,
     path: str | Path | None = None,
 ) -> Study:
-    """A study with no workload. With `path`, builds and checks come from that study file."""
-    base = Study(directory=Path.cwd(), builds=())
-    if path is not None:
-        base = _read(Path(path), repo, with_builds=not builds).study
-        if _study_file(Path(path)) is None:
-            raise BadInput(
-                f'"{path}" is not a study file', hint="To measure a script, use pgweigh run."
-            )
-    available = with_checks(base.checks, checks or ([] if base.checks else DEFAULT_CHECKS))
-    return Study(
-        title=base.title,
-        directory=base.directory,
-        builds=_builds(builds, repo, base.builds),
-        checks={name: available[name] for name in checks or available},
-    )
+    """A study for `pgweigh check`: the checks named, else those of `path`, else the defaults.
+
+    The file's workloads are kept, since some checks need their data.
+    """
+    if path is None:
+        _check_repository(repo)
+        return Study(
+            directory=Path.cwd(),
+            builds=_builds(builds, repo, ()),
+            checks=with_checks({}, checks or DEFAULT_CHECKS),
+        )
+    own = _read(Path(path), repo, with_builds=False).study.checks
+    if _study_file(Path(path)) is None:
+        raise BadInput(
+            f'"{path}" is not a study file', hint="To measure a script, use pgweigh run."
+        )
+    names = checks or list(own) or DEFAULT_CHECKS
+    study = load_study(path, builds=builds, repo=repo, checks=names)
+    return study.model_copy(update={"checks": {name: study.checks[name] for name in names}})
+
+
+def _check_repository(repo: Path | None) -> None:
+    if repo and not paths.is_directory(paths.absolute(repo, Path.cwd())):
+        raise paths.missing(repo, "repository")
 
 
 def _study_file(path: Path) -> Path | None:
@@ -102,8 +111,7 @@ def _study_file(path: Path) -> Path | None:
 
 
 def _read(path: Path, repo: Path | None, *, with_builds: bool) -> StudyFile:
-    if repo and not paths.is_directory(paths.absolute(repo, Path.cwd())):
-        raise paths.missing(repo, "repository")
+    _check_repository(repo)
     if file := _study_file(path):
         paths.check_file(file, "study file")
         return read_study_file(file, repo, with_builds=with_builds)
