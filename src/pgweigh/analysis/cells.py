@@ -28,6 +28,7 @@ class Reading(NamedTuple):
 class Judgement:
     comparison: stats.Comparison
     finding: stats.Finding
+    settled: bool
     threshold: float
     spread: float
     """The larger of the two builds' relative ranges."""
@@ -36,14 +37,9 @@ class Judgement:
     def changed(self) -> bool:
         return self.finding in ("higher", "lower")
 
-    @property
-    def settled(self) -> bool:
-        return stats.settled(self.comparison.change, self.threshold, self.finding)
 
-    @property
-    def within_layout_effect(self) -> bool:
-        ratio = self.comparison.ratio
-        return ratio is not None and abs(ratio - 1) < LAYOUT_EFFECT
+def within_layout_effect(comparison: stats.Comparison) -> bool:
+    return comparison.ratio is not None and abs(comparison.ratio - 1) < LAYOUT_EFFECT
 
 
 def readings_by_cell(rounds: Iterable[Round]) -> dict[tuple[str, str], list[Reading]]:
@@ -96,4 +92,5 @@ def judge_pair(
     spread = max(comparison.baseline.spread, comparison.build.spread)
     steady = metric.kind == "count" and spread <= threshold / 10
     finding = stats.judge(comparison.change, threshold, comparisons, steady)
-    return Judgement(comparison, finding, threshold, spread)
+    settled = stats.settled(comparison.change, threshold, comparisons, finding)
+    return Judgement(comparison, finding, settled, threshold, spread)

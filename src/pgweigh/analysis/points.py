@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -52,12 +52,12 @@ def enough_rounds(manifest: Manifest) -> int:
 
 
 def counted_rounds(manifest: Manifest, rounds: Sequence[Round]) -> list[Round]:
-    """The quiet rounds of each purpose; all of them where too few were quiet."""
-    quiet: dict[str, int] = defaultdict(int)
-    for round_ in rounds:
-        quiet[round_.spec.purpose] += round_.disturbance is None
+    """The quiet rounds of each purpose; all of them where those are too few and no majority."""
+    total = Counter(r.spec.purpose for r in rounds)
+    quiet = Counter(r.spec.purpose for r in rounds if r.disturbance is None)
     enough = enough_rounds(manifest)
-    return [r for r in rounds if r.disturbance is None or quiet[r.spec.purpose] < enough]
+    noisy = {p for p in total if quiet[p] < enough and quiet[p] <= total[p] / 2}
+    return [r for r in rounds if r.disturbance is None or r.spec.purpose in noisy]
 
 
 def _drop_superseded(records: PointRecords) -> None:

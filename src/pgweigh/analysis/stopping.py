@@ -43,7 +43,7 @@ def is_settled(
             judgement = cells.judge_pair(
                 manifest, metric, pairs, (baseline, build.name), comparisons
             )
-            done = judgement.settled and (not early or _nearly_constant(judgement))
+            done = _nearly_constant(judgement) if early else judgement.settled
         if not done:
             return False
     return True
@@ -60,8 +60,9 @@ def wants_layouts(
         if metric.kind == "time" and can_relink(baseline, build) and not same_code(baseline, build):
             names = (baseline.name, build.name)
             judgement = cells.judge_pair(manifest, metric, pairs, names, comparisons)
+            # No verdict can come of an estimate within the threshold.
             beyond = abs(judgement.comparison.change.mean) > math.log1p(judgement.threshold)
-            if beyond and judgement.within_layout_effect:
+            if beyond and cells.within_layout_effect(judgement.comparison):
                 return True
     return False
 

@@ -59,7 +59,7 @@ class PointResults:
         names = (context.builds[0].name, build.name)
         readings = self.readings.get((step, metric.name), [])
         counted = [reading for reading in readings if id(reading.round) in self.counted]
-        pairs, relinked = _deciding(cells.paired(counted, *names), enough_rounds(manifest))
+        pairs, relinked = _deciding(counted, names, metric, enough_rounds(manifest))
         notes = context.notes.matching(step, metric.name, names)
         notes += self.notes.matching(step, metric.name, names)
         used = {id(reading.round) for reading in pairs}
@@ -119,7 +119,8 @@ class PointResults:
         matters = change.half_width > math.log1p(result.threshold) / 4
         if abs(change.skew) > _STRONG_SKEW and matters:
             yield "The rounds are strongly skewed: a few lie far out, so the interval is rough."
-        small = judgement.changed and result.kind == "time" and judgement.within_layout_effect
+        small = judgement.changed and result.kind == "time"
+        small = small and cells.within_layout_effect(judgement.comparison)
         if small and not result.over_layouts and not same_code(baseline, build):
             if not can_relink(baseline, build):
                 why = "prebuilt binaries cannot be relinked to rule that out"
@@ -130,12 +131,21 @@ class PointResults:
             yield f"Code layout alone can cause a change below {cells.LAYOUT_EFFECT:.0%}; {why}."
 
 
-def _deciding(pairs: list[cells.Reading], enough: int) -> tuple[list[cells.Reading], bool]:
+def _deciding(
+    readings: Sequence[cells.Reading], names: tuple[str, str], metric: Metric, enough: int
+) -> tuple[list[cells.Reading], bool]:
     """The rounds that give the verdict, and whether they are layout rounds."""
+    pairs = cells.paired(readings, *names)
     layouts = [pair for pair in pairs if pair.round.spec.purpose == "layout"]
-    if layouts and (len(layouts) >= enough or len(layouts) == len(pairs)):
+    others = [pair for pair in pairs if pair.round.spec.purpose != "layout"]
+    if layouts and (len(layouts) >= enough or not others):
         return layouts, True
-    return [pair for pair in pairs if pair.round.spec.purpose != "layout"], False
+    if len(layouts) > 2 and metric.kind == "time":
+        # Time ran out early. For a small change, an honest `unclear` beats one link order's word.
+        timed = stats.compare(*(cells.values_of(others, name) for name in names))
+        if cells.within_layout_effect(timed) and abs(timed.change.mean) > timed.change.half_width:
+            return layouts, True
+    return others, False
 
 
 def _observation(reading: cells.Reading, names: tuple[str, str], counted: bool) -> Observation:

@@ -10,7 +10,7 @@ from pgweigh.report.table import Entry, Table
 
 WIDTH = 72
 _LEAST_LABEL = 22
-_LONGEST_NAME = 24
+_LONGEST_NAME = 28
 _LONGEST_COLUMN_NAME = 12
 
 

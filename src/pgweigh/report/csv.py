@@ -28,9 +28,10 @@ def render_csv(analysis: Analysis) -> str:
     variables = list(dict.fromkeys(name for r in analysis.results for name in r.params))
     header = [*_BEFORE_INTERVAL, "interval_low", "interval_high", *_AFTER_INTERVAL, "notes"]
     header += [f"params.{name}" for name in variables]
-    rows = [header, *(_row(result, analysis, variables) for result in analysis.results)]
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(_field, row) for row in rows)
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_field, header))
+    writer.writerows(map(_field, _row(result, analysis, variables)) for result in analysis.results)
     return out.getvalue()
 
 

@@ -50,7 +50,7 @@ def change(result: Result) -> tuple[str, str]:
         margin = _reach(after, result.value_interval) / abs(after) * 100
         return "", f"+-{_rounded_up(margin, 1)}%"
     if before == after == 0:
-        return "0", exact
+        return "0%", exact
     if ratio is None or before < 0 or after < 0:
         sign = "+" if after > before else ""
         return sign + quantity(after - before, result.unit, result.exact), exact
@@ -58,8 +58,8 @@ def change(result: Result) -> tuple[str, str]:
     if 0.5 <= ratio <= 2 or ratio == 0:
         decimals = 2 if result.threshold < 0.005 and abs(ratio - 1) < 0.01 else 1
         text, scale = f"{(ratio - 1) * 100:+.{decimals}f}%", 100
-        if ratio == 1 and exact:
-            text = "0%"
+        if exact and not text.strip("+-0.%"):
+            text = "0%" if ratio == 1 else f"{(ratio - 1) * 100:+.1g}%"
     else:
         if ratio < 1:
             ratio = 1 / ratio
@@ -76,7 +76,7 @@ def change(result: Result) -> tuple[str, str]:
 
 
 def verdict_word(result: Result) -> str:
-    if result.baseline == result.build:
+    if result.baseline == result.build or result.value is None:
         return ""
     if result.changed and result.better == "none":
         return "changed"

@@ -12,6 +12,7 @@ _PLAIN_FORMS = str.maketrans(
     | {"\u00b1": "+-", "\u00d7": "x", "\u00b5": "u", "\u00df": "ss", "\u2192": "->"}
 )
 _TOKEN = re.compile(r"[A-Za-z0-9]+|.")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _CUT = "..."
 
 
@@ -22,15 +23,19 @@ def valid_unicode(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Without line ends or control characters, which could steer a terminal."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", valid_unicode(text)).split())
+    return " ".join(_CONTROLS.sub(" ", valid_unicode(text)).split())
 
 
 def ascii_line(text: str) -> str:
+    return " ".join(ascii_text(text).split())
+
+
+def ascii_text(text: str) -> str:
     """Accents are dropped, and other scripts escaped."""
     if not text.isascii():
         decomposed = unicodedata.normalize("NFKD", valid_unicode(text).translate(_PLAIN_FORMS))
         text = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", decomposed)
-    return one_line(text).encode("ascii", "backslashreplace").decode()
+    return _CONTROLS.sub(" ", text).encode("ascii", "backslashreplace").decode()
 
 
 def shorten(labels: Iterable[str], width: int) -> dict[str, str]:

@@ -62,7 +62,7 @@ def setup(analysis: Analysis) -> Iterator[tuple[str, str]]:
     """What a reader needs to repeat the run, as labelled lines."""
     manifest = analysis.manifest
     for place, build in enumerate(analysis.builds):
-        yield "" if place else "Builds", f"{build.name}: {_build(build, manifest.settings)}"
+        yield "" if place else "Builds", f"{build.name} = {_build(build, manifest.settings)}"
     toolchains: dict[str, list[str]] = defaultdict(list)
     for build in analysis.builds:
         if toolchain := _toolchain(build):

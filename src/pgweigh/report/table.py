@@ -106,7 +106,7 @@ def tabulate(analysis: Analysis) -> tuple[list[Table], list[Footnote]]:
     return tables, list(footnotes.by_text.values())
 
 
-def describe_place(workload: str, params: Iterable[tuple[str, bool | int | float | str]]) -> str:
+def describe_place(workload: str, params: Params) -> str:
     return ", ".join([workload, *(f"{name}={figures.setting(value)}" for name, value in params)])
 
 
@@ -196,5 +196,5 @@ def _describe_trends(trends: Sequence[Trend]) -> str | None:
     for trend in trends:
         first, last = figures.setting(trend.first), figures.setting(trend.last)
         span = f"From {trend.variable}={first} to {last} (unpaired)"
-        spans[span].append(f"{trend.build} {figures.relative(trend.ratio)}")
+        spans[span].append(f"{figures.relative(trend.ratio)} on {trend.build}")
     return " ".join(f"{span}: {', '.join(parts)}." for span, parts in spans.items()) or None

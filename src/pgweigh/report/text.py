@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
 from pgweigh.model import CheckResult
 from pgweigh.report import figures, prose
 from pgweigh.report.columns import WIDTH, lay_out, marks, short_names, wrap
-from pgweigh.report.labels import ascii_line, shorten
+from pgweigh.report.labels import ascii_line, ascii_text, shorten
 from pgweigh.report.table import Footnote, Table, tabulate
 
 
@@ -75,17 +77,18 @@ def _functions(profile: ProfileDifference, names: dict[str, str]) -> list[str]:
         return []
     builds = list(dict.fromkeys([profile.baseline, profile.build]))
     heads = list(shorten((names[build] for build in builds), 9).values())
-    span = 10 * len(builds)
+    column = 10 if len(builds) > 1 else 14
+    span = column * len(builds)
     room = WIDTH - 2 * span
     labels = shorten((function.name for function in functions), room)
     lines = [
         " " * room + "self".rjust(span) + "with callees".rjust(span),
-        "Function".ljust(room) + "".join(head.rjust(10) for head in heads * 2),
+        "Function".ljust(room) + "".join(head.rjust(column) for head in heads * 2),
     ]
     for f in functions:
         pairs = ((f.baseline_self, f.self), (f.baseline_total, f.total))
         times = (figures.quantity(time, "s") for pair in pairs for time in pair[: len(builds)])
-        lines.append(labels[f.name].ljust(room) + "".join(time.rjust(10) for time in times))
+        lines.append(labels[f.name].ljust(room) + "".join(time.rjust(column) for time in times))
         if f.callers:
             lines += wrap(", ".join(f.callers), "  from ")
     return lines
@@ -111,19 +114,30 @@ def _checks(checks: Sequence[CheckResult]) -> list[str]:
 def _setup(label: str, text: str) -> list[str]:
     start = f"{label}:".ljust(10) if label else " " * 10
     if label == "Command":
-        return _command(start, ascii_line(text))
+        return _command(start, text)
     return wrap(text, start, " " * (10 if label in ("Method", "Settings") else 12))
 
 
 def _command(start: str, command: str) -> list[str]:
     """Folded with backslashes, so that it can be pasted into a shell."""
+    try:
+        words = [ascii_text(word) for word in shlex.split(command)]
+    except ValueError:
+        return wrap(command, start)
     lines, line = [], start
-    for word in command.split(" "):
-        if len(line) + len(word) + 2 > WIDTH and line != start:
-            lines.append(line + "\\")
-            line = " " * 12 if len(word) + 14 <= WIDTH else ""
-        line += word + " "
-        while len(line) >= WIDTH:
-            lines.append(line[: WIDTH - 2] + "\\")
-            line = line[WIDTH - 2 :]
+    for before, word in zip(["", *words], words, strict=False):
+        quoted = shlex.quote(word)
+        if len(line) + len(quoted) + 2 > WIDTH and line != start:
+            # An option stays with its value.
+            option = f"{before} " if re.fullmatch("-[a-z]", before) else ""
+            lines.append(line.removesuffix(option) + "\\")
+            line = " " * 12 + option
+        while word and len(line) + len(shlex.quote(word)) + 2 > WIDTH:
+            # Quoted pieces that touch make one word, so the next line is not indented.
+            fit = min(len(word), WIDTH)
+            while len(line) + len(shlex.quote(word[:fit])) + 2 > WIDTH and fit:
+                fit -= 1
+            lines.append(line + shlex.quote(word[:fit]) + "\\")
+            line, word = "", word[fit:]
+        line += shlex.quote(word) + " "
     return [*lines, line.rstrip()]

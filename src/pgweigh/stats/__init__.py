@@ -1,8 +1,16 @@
 """Intervals, verdicts and the stopping rule; pure. docs/statistics.md gives the method."""
 
 from pgweigh.stats.counts import count_changed
-from pgweigh.stats.intervals import Comparison, Estimate, Level, compare, estimate, level
-from pgweigh.stats.rule import MIN_ROUNDS, Finding, judge, settled, time_to_look
+from pgweigh.stats.intervals import (
+    MIN_ROUNDS,
+    Comparison,
+    Estimate,
+    Level,
+    compare,
+    estimate,
+    level,
+)
+from pgweigh.stats.rule import Finding, judge, settled, time_to_look
 
 __all__ = [
     "MIN_ROUNDS",

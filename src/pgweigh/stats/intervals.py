@@ -11,6 +11,7 @@ from statistics import fmean
 from scipy.special import stdtrit
 
 Interval = tuple[float, float]
+MIN_ROUNDS = 5
 _LARGEST_LOG = 700.0
 
 
@@ -24,7 +25,12 @@ class Estimate:
 
     @property
     def half_width(self) -> float:
-        return self.error * critical_t(self.rounds, 0.05) if self.rounds > 1 else math.inf
+        """Student's, widened by the Cornish-Fisher term for skew."""
+        if self.rounds < 2:
+            return math.inf
+        t = critical_t(self.rounds, 0.05)
+        skew = abs(self.skew) if self.rounds >= MIN_ROUNDS else 0
+        return self.error * (t + skew * (2 * t * t + 1) / (6 * math.sqrt(self.rounds)))
 
 
 @dataclass(frozen=True)

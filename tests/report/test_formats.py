@@ -1,0 +1,155 @@
+import csv
+import io
+import json
+import re
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from made_up_runs import POINT, finished, near, run
+from markdown_it import MarkdownIt
+
+from pgweigh.analysis import analyse
+from pgweigh.errors import BadInput
+from pgweigh.model import CheckResult, Ending, Failure, Note, Point, Profile
+from pgweigh.report import render
+from pgweigh.report.labels import shorten
+
+SIDES = {"master": [1.0] * 6, "patch": near(1.5)}
+pieces = [
+    "SELECT ",
+    "a_b",
+    "x" * 40,
+    " ",
+    "\n",
+    "\u00e9",
+    "e",
+    "\u65e5",
+    "\udce9",
+    "\x1b",
+    "1",
+    "(",
+]
+texts = st.lists(st.sampled_from(pieces), min_size=1, max_size=12).map("".join)
+numbers = st.one_of(st.sampled_from([0.0, 1.0]), st.floats(1e-12, 1e18), st.floats(-1e18, -1e-12))
+
+
+def report(cells, form="text", **fields):
+    return render(analyse(run(finished(cells), **fields)), form)
+
+
+@st.composite
+def odd_runs(draw):
+    builds = draw(st.lists(texts, min_size=1, max_size=4, unique=True))
+    steps = draw(st.lists(texts, min_size=1, max_size=3, unique=True))
+    metric = draw(st.sampled_from(["time", "wal_bytes", "balance"]))
+    values = st.lists(numbers, min_size=0, max_size=3)
+    text = draw(texts)
+    records = [
+        CheckResult(text, builds[0], False, text, text),
+        CheckResult("regress", text + "2", None, text),
+        Ending(Point(text), "failed", Failure(text, text, text)),
+        Profile(POINT, text, builds[0], 0, 1, 0.001, {f"main;{text}": 900}),
+        Profile(POINT, text, builds[-1], 1, 1, 0.001, {"main": 900}),
+    ]
+    for value in draw(st.lists(texts, min_size=1, max_size=2, unique=True)):
+        cells = {(step, metric): {name: draw(values) for name in builds} for step in steps}
+        notes = tuple(Note(f"{text}{n}", steps[0], level="warning") for n in range(len(text) % 30))
+        records += finished(cells, Point("w", ((text, value),)), notes)
+    return run(records, builds, title=text, command=text * 3, settings={text: text})
+
+
+@settings(derandomize=True, deadline=None, max_examples=120)
+@given(odd_runs())
+def test_any_run_renders_as_ascii_in_72_columns_and_as_strict_json(data):
+    analysis = analyse(data)
+    for line in render(analysis, "text").split("\n"):
+        assert re.fullmatch("[ -~]{0,72}", line)
+    parsed = json.loads(render(analysis, "json"), parse_constant=pytest.fail)
+    table = list(csv.reader(io.StringIO(render(analysis, "csv").encode().decode())))
+    assert len(parsed["results"]) == len(table) - 1 == len(analysis.results)
+    assert render(analysis, "markdown").encode()
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(texts, max_size=8, unique=True), st.integers(9, 40))
+def test_labels_stay_distinct_however_they_are_shortened(labels, width):
+    short = shorten(labels, width).values()
+    assert len(set(short)) == len(labels)
+    assert all(len(label) <= width for label in short)
+
+
+def test_a_shortened_label_keeps_each_part_that_differs():
+    template = "SELECT sum(amount) FROM ledger_of_{} WHERE posted AND account_number < {}"
+    parts = [(table, n) for table in ("north", "south") for n in ("10", "1000")]
+    short = shorten([template.format(*part) for part in parts], 28).values()
+    for label, (table, n) in zip(short, parts, strict=True):
+        assert label.startswith("SELECT")
+        assert table in label
+        assert label.endswith(n)
+
+
+def test_json_has_the_promised_keys():
+    parsed = json.loads(report({"q": SIDES}, "json"))
+    assert parsed["format"] == 1
+    assert {"builds", "results", "notes", "checks"} <= parsed.keys()
+    assert {"name", "version", "sha256"} <= parsed["builds"][0].keys()
+    expected = {
+        "workload": "test",
+        "step": "q",
+        "params": {},
+        "metric": "time",
+        "unit": "s",
+        "clock": "cpu",
+        "baseline": "master",
+        "build": "patch",
+        "baseline_value": 1.0,
+        "rounds": 6,
+        "schedule": "duet",
+        "verdict": "worse",
+        "notes": [],
+    }
+    result = parsed["results"][0]
+    assert expected.items() <= result.items()
+    assert result["interval"][0] < result["ratio"] == result["value"] < result["interval"][1]
+
+
+@pytest.mark.parametrize("step", ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =x", "\t1"])
+def test_csv_keeps_a_spreadsheet_from_running_a_label(step):
+    (row,) = csv.DictReader(io.StringIO(report({step: SIDES}, "csv")))
+    assert (row["step"], row["verdict"]) == ("'" + step, "worse")
+    assert float(row["interval_low"]) < float(row["ratio"]) == pytest.approx(1.5, rel=0.001)
+
+
+def test_markdown_shows_users_text_as_text():
+    step = r"SELECT '</script><b>' || *a* || _b_ || `c` || [d](e) ~~f~~ &amp; \ #"
+    tokens = MarkdownIt("js-default", {"html": True}).parse(report({step: SIDES}, "markdown"))
+    (cell,) = (token for token in tokens if token.content.startswith("SELECT"))
+    assert [(child.type, child.content) for child in cell.children] == [("text", step)]
+
+
+def test_a_change_without_a_better_direction_reads_changed():
+    assert re.search(r"\+50\.0% \+-0\.\d +changed", report({("q", "balance"): SIDES}))
+
+
+def test_a_check_that_could_not_run_never_reads_passed():
+    analysis = analyse(run([CheckResult("indent", "patch", None, "no perl")]))
+    for form in ("text", "markdown"):
+        assert "NOT RUN" in render(analysis, form)
+        assert "passed" not in render(analysis, form)
+
+
+@pytest.mark.parametrize(
+    "arguments", ["-b 18 " * 30, "x" * 200 + " y", "'" + "select 1, " * 20 + "' -v 'a=b  c'"]
+)
+def test_a_folded_command_means_the_same_to_a_shell(arguments):
+    command = f"printf '<%s>' {arguments}"
+    folded = report({"q": SIDES}, command=command).partition("Command:")[2]
+    outputs = [subprocess.check_output(["sh", "-c", text]) for text in (command, folded)]
+    assert outputs[0] == outputs[1]
+
+
+def test_an_unknown_format_names_the_known_ones():
+    with pytest.raises(BadInput, match="markdown"):
+        report({"q": SIDES}, "xml")
