@@ -2,7 +2,10 @@
 
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import cache_dir
-from pgweigh.builds.opening import open_builds, open_release
+from pgweigh.builds.compiling import CompileFailed
+from pgweigh.builds.extensions import with_extensions
+from pgweigh.builds.linking import relink
+from pgweigh.builds.opening import Tree, open_builds, open_release, open_tree
 from pgweigh.builds.plan import BuildPlan, describe_builds, plan_builds
 from pgweigh.builds.pruning import CacheItem, list_cache, prune_cache
 
@@ -10,11 +13,16 @@ __all__ = [
     "Build",
     "BuildPlan",
     "CacheItem",
+    "CompileFailed",
+    "Tree",
     "cache_dir",
     "describe_builds",
     "list_cache",
     "open_builds",
     "open_release",
+    "open_tree",
     "plan_builds",
     "prune_cache",
+    "relink",
+    "with_extensions",
 ]

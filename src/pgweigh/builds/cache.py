@@ -113,23 +113,24 @@ def write_record(path: Path, record: Record) -> None:
 
 
 @contextlib.contextmanager
-def lock(
-    name: str, *, shared: bool = False, on_wait: Callable[[], None] | None = None
-) -> Iterator[int]:
-    """Hold a lock and yield its descriptor. `on_wait` is called before waiting, and may raise."""
+def lock(name: str, *, shared: bool = False, wait: bool = True) -> Iterator[int]:
+    """Hold a lock and yield its descriptor. Without `wait`, may raise BlockingIOError."""
     path = make_directory(cache_dir() / "locks", 0o700) / name
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if on_wait:
-                on_wait()
-            fcntl.flock(descriptor, kind)
+        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_locked(name: str) -> bool:
+    try:
+        with lock(name, wait=False):
+            return False
+    except BlockingIOError:
+        return True
 
 
 @dataclass(frozen=True)
@@ -160,16 +161,13 @@ class Entry:
     @contextlib.contextmanager
     def use_as_folder(self, description: str, mode: int = 0o700) -> Iterator[Path]:
         """A directory whose users look after its contents themselves."""
-
-        def fill(path: Path) -> Record:
-            return {"description": description}
-
-        with self.use(fill):
+        with self.use(lambda _: {"description": description}):
             yield make_directory(self.path / "files", mode)
 
     def _make(self, fill: Callable[[Path], Record], say: Say) -> Record:
-        waiting = f"waiting for another pgweigh that is making {self.name}"
-        with lock(f"{self.name}.make", on_wait=lambda: say(waiting)):
+        if is_locked(f"{self.name}.make"):
+            say(f"waiting for another pgweigh that is making {self.name}")
+        with lock(f"{self.name}.make"):
             if record := self.record():
                 return record
             try:

@@ -1,15 +1,19 @@
-"""From plans to builds that are ready to run."""
+"""From plans to builds that are ready to run, and to trees that are ready to test."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh.builds import installation, prebuilt
+from pgweigh.builds import installation, linking, prebuilt
 from pgweigh.builds.build import Build
-from pgweigh.builds.cache import Say, say_nothing
-from pgweigh.builds.plan import BuildPlan, plan_builds
+from pgweigh.builds.cache import Record, Say, say_nothing
+from pgweigh.builds.compiling import Compilation, compiled_tree
+from pgweigh.builds.plan import BuildPlan, Compiled, plan_builds
+from pgweigh.builds.recipe import System
 from pgweigh.study.model import BuildSpec, Source
 
 
@@ -34,10 +38,93 @@ def open_release(release: str, scratch: Path, say: Say = say_nothing) -> Iterato
 @contextlib.contextmanager
 def _open(plan: BuildPlan, say: Say) -> Iterator[Build]:
     spec = plan.spec
-    if prefix := spec.source.path:
+    if plan.compiled:
+        with _open_compiled(spec, plan.compiled, say) as build:
+            yield build
+    elif prefix := spec.source.path:
         facts = installation.read_facts(prefix, spec)
         identity = installation.code_identity(prefix)
         yield installation.make_build(spec, prefix, facts, origin="installation", identity=identity)
     else:
+        assert plan.version
         with prebuilt.open_prefix(plan.version, say) as (prefix, facts):
             yield installation.make_build(spec, prefix, facts, origin="prebuilt")
+
+
+@contextlib.contextmanager
+def _open_compiled(spec: BuildSpec, compiled: Compiled, say: Say) -> Iterator[Build]:
+    entry, recipe = compiled.entry, compiled.recipe
+
+    def fill(directory: Path) -> Record:
+        with compiled_tree(compiled.source, recipe, spec.name, say) as compilation:
+            return _install(compilation, compiled, directory)
+
+    with entry.use(fill, say) as record:
+        build = installation.make_build(
+            spec,
+            entry.path / "install",
+            {**record["facts"], "notes": ()},
+            origin="compiled",
+            identity=compiled.identity,
+            commit=compiled.source.commit,
+            patches=compiled.patches,
+            compiler=recipe.compiler_version,
+            cflags=recipe.cflags,
+            options=(*recipe.arguments(), *(f"{k}={v}" for k, v in recipe.variables.items())),
+            optimized=installation.optimizes(recipe.cflags),
+            notes=compiled.source.notes,
+        )
+        kit = entry.path / "objects"
+        yield dataclasses.replace(build, link_kit=kit if kit.is_dir() else None)
+
+
+def _install(compilation: Compilation, compiled: Compiled, directory: Path) -> Record:
+    compilation.install(directory / "install")
+    linking.save_link_kit(compilation, directory / "objects")
+    return {"description": str(compiled), "facts": installation.read_facts(directory / "install")}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A compiled work tree, lent to one caller, who must not write in it."""
+
+    source: Path
+    build_dir: Path
+    """Under make, the same as `source`."""
+    system: System
+    build: Build
+    env: dict[str, str]
+    """For running meson, ninja, make or the compiler here."""
+
+
+@contextlib.contextmanager
+def open_tree(
+    plan: BuildPlan,
+    *,
+    assertions: bool = True,
+    cflags: str | None = "-O0",
+    extra_patches: Sequence[Path] = (),
+    scratch: Path | None = None,
+    say: Say = say_nothing,
+) -> Iterator[Tree]:
+    """A locked, compiled tree of the plan's source, even if the plan is for a prebuilt release.
+
+    With `scratch`, its build is sure to be readable by the server user.
+    """
+    twin = plan.twin(
+        assertions=assertions, cflags=cflags, extra_patches=extra_patches, say=say
+    ).compiled
+    assert twin
+    # The entry is locked before the tree, here as everywhere, so that no two processes deadlock.
+    with (
+        _open_compiled(plan.spec, twin, say) as build,
+        compiled_tree(twin.source, twin.recipe, plan.spec.name, say) as compilation,
+        compilation.tree.lend(),
+    ):
+        yield Tree(
+            source=compilation.tree.source,
+            build_dir=compilation.build_dir,
+            system=twin.recipe.system,
+            build=installation.within_reach(build, scratch) if scratch else build,
+            env=compilation.env,
+        )

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh.builds.cache import RECORD, Entry, lock
+from pgweigh.builds.cache import RECORD, Entry, is_locked, lock
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,10 @@ class CacheItem:
     path: Path
 
 
-class _InUse(Exception):
-    pass
-
-
-def _refuse_to_wait() -> None:
-    raise _InUse
-
-
 def list_cache() -> list[CacheItem]:
     """Every entry, the most recently used first."""
     items = []
     for entry in Entry.all():
-        try:
-            with lock(f"{entry.name}.use", on_wait=_refuse_to_wait):
-                in_use = False
-        except _InUse:
-            in_use = True
         record = entry.record()
         with contextlib.suppress(FileNotFoundError):  # pruned meanwhile
             items.append(
@@ -49,7 +36,7 @@ def list_cache() -> list[CacheItem]:
                     description=record["description"] if record else "unfinished",
                     bytes=_disk_usage(entry.path),
                     last_used=(entry.path / RECORD if record else entry.path).stat().st_mtime,
-                    in_use=in_use,
+                    in_use=is_locked(f"{entry.name}.use"),
                     path=entry.path,
                 )
             )
@@ -70,7 +57,7 @@ def prune_cache(
         entry = Entry(item.name)
         too_big = max_bytes is not None and total > max_bytes
         too_old = max_age_seconds is not None and time.time() - item.last_used > max_age_seconds
-        with contextlib.suppress(_InUse), lock(f"{entry.name}.use", on_wait=_refuse_to_wait):
+        with contextlib.suppress(BlockingIOError), lock(f"{entry.name}.use", wait=False):
             if too_big or too_old or not entry.record():
                 entry.remove()
                 total -= item.bytes

@@ -1,0 +1,214 @@
+"""Driving meson, or configure and make, in a work tree."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgweigh import process
+from pgweigh.builds.cache import Entry, Say, cache_failure, digest, make_directory
+from pgweigh.builds.recipe import Recipe, search_path
+from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.worktree import WorkTree, open_work_tree
+from pgweigh.errors import RunFailed
+
+PREFIX = "/pgweigh/pgsql"
+"""Exists nowhere. Installations are moved, and no path of the cache gets into a binary."""
+_INHERITED = (
+    *("CPPFLAGS", "LDFLAGS", "LDFLAGS_EX", "LDFLAGS_SL", "LIBS", "COPT", "PROFILE", "CC_LD"),
+    *("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DESTDIR", "CPATH", "C_INCLUDE_PATH", "CXX", "CPP"),
+)
+"""These would change a build without changing its key."""
+_MAKE_SETUP = re.compile(r"(^|/)(GNU)?[Mm]akefile[^/]*$|\.(mk|in)$|^config|^src/template/")
+_GENERATOR_MODULE = re.compile(r"^src/(?!test/).*\.pm$")
+_ERROR = re.compile(r"\berror\b[: ]|ERROR:|undefined reference|multiple definition")
+_NOT_THE_SOURCES_FAULT = re.compile(r"No space left on device|Disk quota|Killed signal")
+
+
+class CompileFailed(RunFailed):
+    """The source does not compile, as opposed to the machine failing to compile it."""
+
+
+@contextlib.contextmanager
+def compiled_tree(source: Snapshot, recipe: Recipe, name: str, say: Say) -> Iterator[Compilation]:
+    """A locked work tree in which `source` has been compiled."""
+    description = f"work tree of {source.major}, {recipe.compiler} {recipe.cflags}"
+    description = " ".join([description, *recipe.arguments()])
+    with (
+        open_work_tree(_tree_key(recipe), source, description, say) as tree,
+        Entry("logs-compile").use_as_folder("logs of compiling") as logs,
+        Entry("ccache-objects").use_as_folder("objects kept by ccache") as ccache,
+    ):
+        log = logs / f"{digest(source.digest, recipe.key)[:12]}.log"
+        compilation = Compilation(tree, recipe, name, log, ccache)
+        try:
+            compilation.compile(source, say)
+        except OSError as error:
+            raise cache_failure(error) from error
+        yield compilation
+
+
+def _tree_key(recipe: Recipe) -> str:
+    """A meson build directory works only with the meson that made it."""
+    if recipe.system == "make":
+        return recipe.key
+    meson = Path(shutil.which("meson", path=search_path()) or "meson")
+    return digest(recipe.key, str(meson), process.run([meson, "--version"]).text)
+
+
+@dataclass
+class Compilation:
+    tree: WorkTree
+    recipe: Recipe
+    name: str
+    log: Path
+    ccache: Path
+
+    @property
+    def build_dir(self) -> Path:
+        """Make builds in place, which keeps absolute paths out of the code."""
+        return self.tree.root / "build" if self.recipe.system == "meson" else self.tree.source
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            "PATH": f"{self.tree.root / 'bin'}{os.pathsep}{search_path()}",
+            "CC": self.recipe.compiler,
+            "CFLAGS": self.recipe.cflags,
+            "CXXFLAGS": self.recipe.cflags.replace(" -std=gnu17", ""),
+            "CCACHE_DIR": os.environ.get("CCACHE_DIR") or str(self.ccache),
+            "CCACHE_DEPEND": "1",
+            "CCACHE_NOHASHDIR": "1",  # lets work trees share objects
+            "CCACHE_BASEDIR": "",
+            **self.recipe.variables,
+        }
+
+    def compile(self, source: Snapshot, say: Say) -> None:
+        tree = self.tree
+        changed = tree.differences(source)
+        if not tree.state["configured"] or self._must_start_over(source, changed):
+            tree.empty()
+            changed = list(source.files)
+            say(f"compiling {self.name} in full, which can take several minutes")
+        else:
+            say(f"compiling {self.name}: {len(changed)} file{'s' * (len(changed) != 1)} changed")
+        self.log.write_bytes(b"")
+        tree.remember(running=True)
+        tree.sync(source, changed)
+        self._put_ccache_on_path()
+        try:
+            if self.recipe.system == "meson":
+                self._compile_with_meson()
+            else:
+                self._compile_with_make()
+        except CompileFailed:
+            tree.remember(running=False)
+            raise
+        tree.remember(running=False)
+
+    def _must_start_over(self, source: Snapshot, changed: list[str]) -> bool:
+        """Whether the step is one that the build system would not follow rightly."""
+        if self.recipe.system == "meson":
+            return any(_GENERATOR_MODULE.search(path) for path in changed)
+        # A killed make leaves half-written objects that look new.
+        return bool(self.tree.state.get("running")) or any(
+            _MAKE_SETUP.search(path)
+            or _GENERATOR_MODULE.search(path)
+            or (path not in source.files and path.endswith((".c", ".h", ".y", ".l", ".dat")))
+            for path in changed
+        )
+
+    def _put_ccache_on_path(self) -> None:
+        """Under the compiler's name, so that the binary is the same with and without it."""
+        if "/" not in self.recipe.compiler:
+            link = make_directory(self.tree.root / "bin") / self.recipe.compiler
+            link.unlink(missing_ok=True)
+            if ccache := shutil.which("ccache"):
+                link.symlink_to(ccache)
+
+    def _compile_with_meson(self) -> None:
+        if not self.tree.state["configured"]:
+            setup = ["meson", "setup", "build", "source", f"--prefix={PREFIX}", "--libdir=lib"]
+            plain = ["--buildtype=plain", "--auto-features=disabled", "-Dssl=none"]
+            self._run([*setup, *plain, "-Dzlib=enabled", *self.recipe.arguments()])
+            self.tree.remember(configured=True)
+        self._run(["ninja", "-C", "build", _jobs()])
+
+    def _compile_with_make(self) -> None:
+        if not self.tree.state["configured"]:
+            plain = ["--enable-depend", "--without-readline", "--without-icu"]
+            self._run(["sh", "configure", f"--prefix={PREFIX}", *plain, *self.recipe.arguments()])
+            self.tree.remember(configured=True)
+        (self.build_dir / "src/backend/postgres").unlink(missing_ok=True)  # see link_command
+        self._run(["make", _jobs()])
+        self._run(["make", _jobs(), "-C", "contrib"])
+
+    def install(self, prefix: Path) -> None:
+        stage = prefix.with_name("stage")
+        if self.recipe.system == "meson":
+            self._run(["meson", "install", "-Cbuild", "--no-rebuild", "-q", f"--destdir={stage}"])
+        else:
+            for directory in (".", "contrib"):
+                self._run(["make", "-s", _jobs(), "-C", directory, "install", f"DESTDIR={stage}"])
+        (stage / PREFIX.lstrip("/")).rename(prefix)
+        shutil.rmtree(stage)
+
+    def link_command(self) -> tuple[str, list[str]] | None:
+        """How the postgres binary was linked, and in which part of the build directory."""
+        if self.recipe.system == "make":
+            log = self.log.read_text(errors="replace")
+            commands = re.findall(r"^\S.* -o postgres\b.*$", log, re.M)
+            return ("src/backend", shlex.split(commands[-1])) if commands else None
+        argv = ["ninja", "-t", "compdb", "-x", "c_LINKER", "c_LINKER_RSP"]
+        for step in json.loads(process.run(argv, cwd=self.build_dir, env=self.env).stdout):
+            if step["output"] == "src/backend/postgres":
+                return ".", shlex.split(step["command"])
+        return None
+
+    def _run(self, argv: list[str]) -> None:
+        unset = [f"--unset={name}" for name in _INHERITED if name not in self.recipe.variables]
+        with self.log.open("ab") as log:
+            start = log.tell()
+            child = process.spawn(
+                ["sh", "-c", 'umask 022 && exec "$@"', "sh", "env", *unset, *argv],
+                env=self.env,
+                cwd=self.tree.root if self.recipe.system == "meson" else self.tree.source,
+                stdout=log,
+                pass_fds=[self.tree.lock],
+                death_signal=signal.SIGTERM,  # which ninja and make pass on to the compilers
+            )
+        try:
+            status = child.wait()
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGTERM)
+            child.wait()
+            raise
+        if status:
+            output = self.log.read_bytes()[start:].decode(errors="replace")
+            hint = f"The whole log is {self.log}."
+            if status < 0 or "install" in argv or _NOT_THE_SOURCES_FAULT.search(output):
+                raise RunFailed(f"compiling {self.name} was cut short", process.tail(output), hint)
+            raise CompileFailed(f"{self.name} does not compile", first_errors(output), hint)
+
+
+def _jobs() -> str:
+    return f"-j{len(process.ALL_CPUS)}"
+
+
+def first_errors(output: str, lines: int = 12) -> str:
+    plain = re.sub(r"\x1b\[[0-9;]*[mK]|\.\./source/", "", output).splitlines()
+    plain = [line for line in plain if not re.match(r"FAILED: |\[\d+/\d+\] |ninja: ", line)]
+    plain = [line for line in plain if not re.search(r" -o \S", line)]  # the commands
+    for index, line in enumerate(plain):
+        if _ERROR.search(line):
+            return "\n".join(line[:200] for line in plain[index : index + lines])
+    return process.tail("\n".join(plain), lines)

@@ -1,0 +1,78 @@
+"""Users' own modules, built with PGXS into a private copy of a build."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from pgweigh import process
+from pgweigh.builds import installation
+from pgweigh.builds.build import Build
+from pgweigh.builds.cache import make_readable
+from pgweigh.builds.compiling import CompileFailed, first_errors
+from pgweigh.builds.recipe import default_compiler, require_programs
+from pgweigh.errors import BadInput, RunFailed
+
+_LEFTOVERS = shutil.ignore_patterns("*.o", "*.so", "*.bc", ".deps", ".git", "tmp_check")
+"""Objects of the user's own last `make` were built against some other server."""
+
+
+def with_extensions(build: Build, directories: Sequence[Path], scratch: Path) -> Build:
+    """A copy of the build under `scratch` that also has these modules. Its identity is kept."""
+    if not directories:
+        return build
+    for directory in directories:
+        if not any((directory / name).is_file() for name in ("Makefile", "GNUmakefile")):
+            hint = "Name a directory with a PGXS makefile."
+            raise BadInput("extension has no makefile", hint=hint, where=str(directory))
+    config = installation.pg_config(build.prefix)
+    if not config or not Path(config["INCLUDEDIR-SERVER"], "postgres.h").is_file():
+        raise BadInput(
+            f'build "{build.name}" has no server headers, which extensions need',
+            hint=f"Install the package postgresql-server-dev-{build.major} or postgresql-devel.",
+        )
+    copy = installation.copy_build(build, scratch)
+    for directory in directories:
+        _install(copy, directory, scratch)
+    return copy
+
+
+def _install(build: Build, directory: Path, scratch: Path) -> None:
+    config = installation.pg_config(build.prefix)
+    work = installation.new_directory(scratch, "extension")
+    try:
+        shutil.copytree(directory, work / "source", ignore=_LEFTOVERS)
+    except OSError as error:
+        raise BadInput("cannot read extension", str(error)[:400], where=str(directory)) from None
+    make = ["make", f"-j{len(process.ALL_CPUS)}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
+    make.append(f"PG_CONFIG={build.program('pg_config')}")
+    if not shutil.which(config["CC"].split()[0]):  # conda's own compiler
+        require_programs([default_compiler()])
+        make += [f"CC={default_compiler()}", "CXX=c++", "AR=ar", "LD=ld"]
+    if build.info.origin == "compiled":  # meson does not pass the optimisation level to PGXS
+        make.append(f"COPT={build.info.cflags}")
+    require_programs(["make"])
+    env = {**build.env, "MAKEFLAGS": "", "MAKELEVEL": ""}
+    # Installing into a stage first means that a makefile with fixed paths cannot write there.
+    stage = work / "stage"
+    for goal in (["all"], ["install", f"DESTDIR={stage}"]):
+        finished = process.run([*make, *goal], cwd=work / "source", env=env, check=False)
+        if finished.status:
+            raise CompileFailed(
+                f'extension does not compile against build "{build.name}"',
+                detail=first_errors(finished.errors),
+                where=str(directory),
+            )
+    copies = scratch.resolve()
+    staged = stage / copies.relative_to("/")
+    if not staged.is_dir():
+        raise RunFailed(
+            f'extension was not built for build "{build.name}"',
+            hint="Its makefile must find PGXS through $(PG_CONFIG).",
+            where=str(directory),
+        )
+    for installed in staged.iterdir():
+        shutil.copytree(installed, copies / installed.name, dirs_exist_ok=True)
+        make_readable(copies / installed.name)
+    shutil.rmtree(work)

@@ -1,0 +1,192 @@
+"""How a source is compiled, and whether this machine has what that takes."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import functools
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pgweigh import process
+from pgweigh.builds.cache import digest
+from pgweigh.builds.snapshot import Snapshot
+from pgweigh.errors import BadInput
+
+System = Literal["meson", "make"]
+OLDEST_COMPILED = 11
+_C23 = 202000
+_SWITCHES = ("cassert", "injection_points", "spinlocks", "atomics", "rpath")
+"""Meson's boolean options. Its other optional parts are enabled or disabled."""
+_ENABLES = (*_SWITCHES, "nls", "dtrace", "tap_tests")
+"""What configure spells --enable and not --with."""
+_RENAMED = {"perl": "plperl", "python": "plpython", "tcl": "pltcl"}
+_HEADERS = {
+    "zlib": ("zlib.h", "zlib1g-dev", "zlib-devel"),
+    "icu": ("unicode/ucol.h", "libicu-dev", "libicu-devel"),
+    "lz4": ("lz4.h", "liblz4-dev", "lz4-devel"),
+    "zstd": ("zstd.h", "libzstd-dev", "libzstd-devel"),
+    "ssl": ("openssl/ssl.h", "libssl-dev", "openssl-devel"),
+    "readline": ("readline/readline.h", "libreadline-dev", "readline-devel"),
+    "liburing": ("liburing.h", "liburing-dev", "liburing-devel"),
+    "libnuma": ("numa.h", "libnuma-dev", "numactl-devel"),
+    "libxslt": ("libxslt/xsltconfig.h", "libxslt1-dev", "libxslt-devel"),
+    "gssapi": ("gssapi/gssapi.h", "libkrb5-dev", "krb5-devel"),
+    "ldap": ("ldap.h", "libldap-dev", "openldap-devel"),
+    "pam": ("security/pam_appl.h", "libpam0g-dev", "pam-devel"),
+}
+_OFF = ("disabled", "false", "none")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    system: System
+    compiler: str
+    compiler_version: str
+    cflags: str
+    options: dict[str, str]
+    """By meson's names and values, whichever system is used."""
+    variables: dict[str, str]
+    """Such as LDFLAGS."""
+
+    @property
+    def key(self) -> str:
+        return digest(dataclasses.asdict(self))
+
+    def arguments(self) -> list[str]:
+        """The options as its build system spells them."""
+        if self.system == "meson":
+            return [f"-D{name}={value}" for name, value in sorted(self.options.items())]
+        return [_for_configure(name, value) for name, value in sorted(self.options.items())]
+
+
+def make_recipe(source: Snapshot, cflags: str | None, build_options: Iterable[str]) -> Recipe:
+    """`build_options` are meson's or configure's, or NAME=VALUE for CC, LDFLAGS and the like."""
+    system: System = "meson" if "meson.build" in source.files else "make"
+    options, variables = {}, {}
+    for option in build_options:
+        if variable := re.fullmatch(r"([A-Z][A-Z_]*)=(.*)", option):
+            variables[variable[1]] = variable[2]
+        elif option not in ("--enable-debug", "--enable-depend"):  # both always are
+            name, value = _parse_option(option)
+            _check_option(source, system, option, name, value)
+            options[name] = value
+    compiler = variables.pop("CC", None) or default_compiler()
+    version, standard = _probe(compiler)
+    flags = _complete_flags(f"{variables.pop('CFLAGS', '')} {cflags or ''}")
+    if standard > _C23 and (source.major or 0) <= 18 and "-std=" not in flags:
+        flags += " -std=gnu17"  # older sources use C23's new keywords as names
+    return Recipe(system, compiler, version, flags, options, variables)
+
+
+def _complete_flags(cflags: str) -> str:
+    """-O2 and -g unless the flags say otherwise. -O0 is asked for to compile fast, so no -g."""
+    try:
+        flags = shlex.split(cflags)
+    except ValueError:
+        raise BadInput(f"cflags has an unclosed quote: {cflags.strip()}") from None
+    level = ["-O2", *(flag for flag in flags if flag.startswith("-O"))][-1]
+    debug = [] if level == "-O0" or any(flag.startswith("-g") for flag in flags) else ["-g"]
+    return shlex.join([level, *debug, *(flag for flag in flags if not flag.startswith("-O"))])
+
+
+def _parse_option(option: str) -> tuple[str, str]:
+    if meson := re.fullmatch(r"(?:-D)?(\w+)=(.*)", option):
+        return meson[1], meson[2]
+    found = re.fullmatch(r"--(enable|with|disable|without)-([\w-]+)(?:=(.*))?", option)
+    if not found:
+        raise BadInput(
+            f'build option "{option}" is not understood',
+            hint="Write it like -Dcassert=true, --with-icu or CC=clang.",
+        )
+    name, on = found[2].replace("-", "_"), found[1] in ("enable", "with")
+    if name in ("openssl", "ssl"):
+        return "ssl", "openssl" if on else "none"
+    if name in _SWITCHES:
+        return name, str(on).lower()
+    return _RENAMED.get(name, name), found[3] or ("enabled" if on else "disabled")
+
+
+def _for_configure(name: str, value: str) -> str:
+    name = {new: old for old, new in _RENAMED.items()}.get(name, name)
+    if name == "ssl":
+        name, value = "openssl", value if value in _OFF else "enabled"
+    on, off = ("enable", "disable") if name in _ENABLES else ("with", "without")
+    option = f"--{off if value in _OFF else on}-{name.replace('_', '-')}"
+    return option if value in ("enabled", "true", *_OFF) else f"{option}={value}"
+
+
+def _check_option(source: Snapshot, system: System, option: str, name: str, value: str) -> None:
+    """Configure only warns of an unknown option, and would build something else than was meant."""
+    if system == "meson":
+        text = source.read("meson_options.txt") or source.read("meson.options") or b""
+        known = re.findall(r"option\(\s*'(\w+)'", text.decode(errors="replace"))
+        if name.startswith(("b_", "c_", "cpp_")) and name not in ("c_args", "cpp_args"):
+            return
+    else:
+        text = source.read("configure") or b""
+        known = re.findall(r"--(?:with|enable)-([\w-]+) was given", text.decode(errors="replace"))
+        name = re.split("[-]+", _for_configure(name, value).partition("=")[0], maxsplit=2)[2]
+    if name not in known:
+        nearest = difflib.get_close_matches(name, known, 1)
+        raise BadInput(
+            f'{source.label} has no build option "{option}"',
+            hint=f'Did you mean "{nearest[0]}"?' if nearest else "Compiler flags go in cflags.",
+        )
+
+
+def default_compiler() -> str:
+    chosen = os.environ.get("CC", "").removeprefix("ccache ").strip()
+    return chosen or next((name for name in ("gcc", "clang", "cc") if shutil.which(name)), "gcc")
+
+
+@functools.cache
+def _probe(compiler: str) -> tuple[str, int]:
+    """Its version, and the C standard that it assumes."""
+    require_programs([compiler])
+    version = process.run([compiler, "--version"]).text.partition("\n")[0]
+    macros = process.run([compiler, "-dM", "-E", "-xc", "/dev/null"]).text
+    standard = re.search(r"__STDC_VERSION__ (\d+)", macros)
+    return version, int(standard[1]) if standard else 0
+
+
+def search_path() -> str:
+    """Meson and ninja come with pgweigh, whose environment need not be active."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def require_programs(programs: Iterable[str]) -> None:
+    if missing := [name for name in programs if not shutil.which(name, path=search_path())]:
+        packages = [{"ninja": "ninja-build", "ar": "binutils"}.get(name, name) for name in missing]
+        raise BadInput(
+            f"compiling needs {', '.join(missing)}",
+            hint=f"Install the package{'s' * (len(missing) > 1)} {' '.join(packages)}.",
+        )
+
+
+def check_machine(recipe: Recipe) -> None:
+    """Name what is missing now, and not minutes into a compile."""
+    drivers = ["meson", "ninja"] if recipe.system == "meson" else ["make"]
+    require_programs([*drivers, "ar", "bison", "flex", "perl"])
+    options = {"zlib": "enabled", **recipe.options}
+    needed = [("stdio.h", "libc6-dev", "glibc-devel")]
+    if not options.keys() & {"extra_include_dirs", "includes"}:
+        needed += [_HEADERS[name] for name in _HEADERS if options.get(name, "none") not in _OFF]
+    flags = [*shlex.split(recipe.cflags), *recipe.variables.get("CPPFLAGS", "").split()]
+    preprocess = [recipe.compiler, *flags, "-E", "-xc", "/dev/null"]
+    if (finished := process.run(preprocess, check=False)).status:
+        detail = process.tail(finished.errors)
+        raise BadInput(f'{recipe.compiler} refuses the flags "{recipe.cflags}"', detail)
+    for header, debian, red_hat in needed:
+        if process.run([*preprocess, "-include", header], check=False).status:
+            raise BadInput(
+                f"compiling needs the header {header}",
+                hint=f"Install the package {debian} (Debian, Ubuntu) or {red_hat} (Red Hat).",
+            )
