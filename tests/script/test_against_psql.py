@@ -9,14 +9,12 @@ import os
 import re
 import select
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 
 from pgweigh import process
-from pgweigh.builds import open_release
-from pgweigh.cluster import Player, Psql, Server, Workspace, init_datadir
-from pgweigh.deadline import Deadline
+from pgweigh.builds.upstream import release_source
+from pgweigh.cluster import Player, Psql
 from pgweigh.script import Statement, load_script
 from pgweigh.script.splitter import split
 from pgweigh.script.tokens import fold
@@ -39,19 +37,7 @@ OUTSIDE = re.compile(
 
 def disarm(text):
     text = OUTSIDE.sub(r"\\echo", WHOLE_LINE.sub(r"\\h ", text))
-    return re.sub(r"\\watch\b", r"\\gset", text).replace("`", "~")
-
-
-@pytest.fixture(scope="module")
-def server():
-    with ExitStack() as stack:
-        workspace = stack.enter_context(Workspace())
-        build = stack.enter_context(open_release("18", workspace.path))
-        datadir = workspace.server_directory("data")
-        init_datadir(build, datadir, checksums=False)
-        server = stack.enter_context(Server(build, datadir, workspace, {}, Deadline(800)))
-        server.start()
-        yield server
+    return re.sub(r"\\(?:watch|sendpipeline)\b", r"\\gset", text).replace("`", "~")
 
 
 def step_through(server, path):
@@ -157,6 +143,20 @@ def test_psql_agrees_on_a_tricky_script(server, write):
     assert compare(server, write(TRICKY)) == 29
 
 
+@pytest.mark.slow
+def test_psql_agrees_on_all_of_postgresqls_regression_scripts(server, write):
+    source = release_source("18", print)
+    names = [name for name in source.files if re.fullmatch(r"src/test/regress/sql/.*\.sql", name)]
+    total = 0
+    for name, content in source.contents(names):
+        text = disarm(content.decode("utf-8", "surrogateescape"))
+        assert not re.search(r"\\(?:!|c\s|connect\b)", text)
+        total += compare(server, write(text.encode("utf-8", "surrogateescape"), name))
+    print(f"{len(names)} scripts, {total} queries")
+    assert len(names) > 200
+    assert total > 40_000
+
+
 def test_a_script_sent_one_statement_at_a_time_does_what_it_says(server, write):
     write("insert into seen values ('included');", "part.sql")
     script = r"""\restrict key
@@ -191,7 +191,8 @@ def test_a_plain_dump_is_restored(server, write):
     with Psql(server.build, server, database="a shop") as psql:
         psql.command(
             "create table t as select g, E'a\\\\.\\n;''' as b from generate_series(1, 20000) g;"
-            "create function f() returns bigint begin atomic select count(distinct (g, b)) from t; end;"
+            "create function f() returns bigint"
+            " begin atomic select count(distinct (g, b)) from t; end;"
         )
     dump = process.run([server.build.program("pg_dump"), "-C", "a shop"], env=environment).stdout
     with Psql(server.build, server) as psql:

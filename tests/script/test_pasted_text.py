@@ -72,7 +72,7 @@ def test_pasted_copy_data_loses_its_prompts(load):
 
 def test_mail_quoting_is_dropped_but_not_an_operator(load):
     script = load(
-        "On Monday, a reviewer wrote:\n> > select 1\n> > > 0;\n>\n> copy t from stdin;\n> 1\n> \\.\n"
+        "A reviewer wrote:\n> > select 1\n> > > 0;\n>\n> copy t from stdin;\n> 1\n> \\.\n"
         "> db=# select 2;\n>  a\n> ---\n>  2\n> (1 row)\nselect 3\n> 0;"
     )
     assert [s.body for s in script.statements] == [

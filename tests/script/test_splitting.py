@@ -15,10 +15,12 @@ from pgweigh.script import limits, load_script, script_files, substitute, variab
         "select 1 -- ;'\n + 2;",
         "select 1 +-- ;\n 2;",
         "create rule r as on insert to t do (select 1; select 2);",
-        "create or replace function f() returns int\nbegin atomic select case when true then 1 end; end;",
+        "create or replace procedure p()\nbegin atomic select case when true then 1 end; end;",
         "select 1 \\; select 2;",
         "select '\n\\q\n\n-- pgweigh: end\n> quoted\ndb=# x';",
         "select 1\n> 0;",
+        "\x85$a$;",
+        "\x1c;",
         "/*+ SeqScan(t) */ select * from t;",
         "select 1 as a \\gset p_",
         "select 1 \\g (format=csv) |cat \\echo part of the pipe",
@@ -42,6 +44,8 @@ def test_a_statement_is_sent_whole(texts, statement):
         ("\\g\nselect oops \\r\nselect 1;", ["select 1;"]),
         ("select 1\n\\q\nselect 'never", ["select 1\n;"]),
         ("\\if :a\n\\q\n\\endif\nselect 1;", ["\\if :a", "\\q", "\\endif", "select 1;"]),
+        ("select 1;\n\\parse\nselect 2;", ["select 1;", "\\parse", "select 2;"]),
+        ("select 1 \\g\n;\n\\g", ["select 1 \\g"]),
         ("\\restrict k\nselect 1;\n\\unrestrict k", ["select 1;"]),
         ("\\set q 'select 1;'\n:q\n:q", ["\\set q 'select 1;'", "select 1;", "select 1;"]),
         ("\\timing on;\n\\timing;\n\\timing 0 -- x", ["\\timing on", "\\timing", "\\timing off"]),
@@ -98,11 +102,15 @@ def test_statements_know_their_line(load):
         ("select\n(1;\nselect (2);", "unclosed parenthesis", 2),
         ("create procedure p()\nbegin atomic select 1;", "unclosed BEGIN", 2),
         ("\n\\if :a\nselect 1;", "unclosed \\if", 2),
+        ("\\if :a\n" * 101, "nested over 100", 101),
         ("\\endif", "\\endif without \\if", 1),
         ("\\if 1\n\\else\n\\elif 1\n\\endif", "\\elif after \\else", 3),
         ("explain\n\\if :a\nselect 1;\n\\endif", "statement ends in an \\if", 3),
         ("\\if :a\nselect 1;\nselect 2\n\\endif", "statement runs past", 4),
         ("\\if :a\nselect 1;\n\\endif\n\\g", "what \\g sends again", 4),
+        ("select :n + 1 as n \\gset\n\\g", "a variable's old value", 2),
+        ("select :n;\n\\set n 2\n\\g", "a variable's old value", 3),
+        ("\\set q 'table t;'\nexecute p \\gset\n:q", "cannot tell where", 3),
         ("select $1 \\bind 1", "unclosed \\bind", 1),
         ("\\startpipeline\nselect 1;", "unclosed pipeline", 1),
         ("\\startpipeline\ncopy t from stdin;\n\\.\n\\endpipeline", "COPY cannot run", 2),
@@ -193,11 +201,36 @@ def test_scripts_past_the_limits_are_refused(write, monkeypatch):
         load_script(write("select " + "1" * 60_000))
 
 
-def test_variables_and_files_are_found_without_parsing(write):
-    data = write("1\n", "rows.csv")
-    part = write("select :{?e}, :'f' \\i test.sql \\i gone.sql", "part-1.sql")
-    path = write(
-        "select ${a}, :b::int, :\"c\", '12:30', 'open\n\\i part-${d}.sql\n\\copy t from 'rows.csv'"
-    )
+def test_a_file_plainly_past_the_limits_is_refused_before_it_is_split(refusal):
+    assert "over 250,000 statements" in refusal("\\prompt x\n" + "select 1;\n" * 250_001)[0]
+
+
+def test_variables_are_found_without_parsing(write):
+    write("select :{?e}, :'f' \\i test.sql \\i gone.sql", "part-1.sql")
+    path = write("select ${a}, :b::int, :\"c\", '12:30', 'open\n\\i part-${d}.sql")
     assert variables_used(path) == set("abcdef")
-    assert script_files(path) == [path, part, data]
+
+
+def test_the_data_files_of_a_script_are_among_its_files(write, load):
+    data = write("1\n", "it's.csv")
+    part = write("\\copy t (a) from 'it''s.csv' csv", "part.sql")
+    script = load("\\i part.sql\n\\copy t from later.csv")
+    assert list(script.files) == script_files(script.path) == [script.path, part, data]
+
+
+def test_a_branch_that_cannot_run_may_hold_anything(texts):
+    script = "\\if false\nnotes (to self\n\\i gone.sql\n\\watch\n\\endif\nselect 1;"
+    assert texts(script)[-2:] == ["\\endif", "select 1;"]
+    assert texts("\\if true\nselect 1;\n\\else\nselect 2;\n\\endif\n\\g")[-1] == "select 1 \\g"
+
+
+def test_a_prompt_for_a_variable_that_was_given_is_passed_over(texts, refusal):
+    script = "\\if :{?n}\n\\else\n\\prompt n\n\\endif"
+    assert texts(script, n=1) == ["\\if :{?n}", "\\else", "\\endif"]
+    assert refusal(script) == ("\\prompt waits for a person", 3)
+
+
+def test_a_given_variable_may_choose_the_file_to_include(write, texts):
+    write("select 'a';", "a.sql")
+    script = "\\if :fast\n\\set f a.sql\n\\else\n\\set f gone.sql\n\\endif\n\\i :f"
+    assert texts(script, fast=True)[-1] == "select 'a';"

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pgweigh.errors import BadInput
 from pgweigh.script.classify import Traits, classify
-from pgweigh.script.meta import Meta
+from pgweigh.script.meta import BINDERS, Meta
 from pgweigh.script.session import Session
 from pgweigh.script.statement import Category, Statement
-from pgweigh.script.tokens import NOT_UTF8, ODD_SPACES, repair, solid_tokens, trim
+from pgweigh.script.tokens import NOT_UTF8, ODD_SPACES, SPACES, repair, solid_tokens, trim
 
 _PLAIN_SENDERS = (";", "g", "gx", "gset")
 _SENDER_CATEGORIES = {"gexec": Category.WORK, "parse": Category.OTHER, "gdesc": Category.OTHER}
@@ -56,6 +57,16 @@ class Nesting:
         self.words, self.in_routine, self.wants_words = [], False, True
 
 
+@dataclass
+class InnerIf:
+    """An `\\if` that is open inside a statement."""
+
+    line: int
+    before: Nesting
+    after: Nesting
+    """As the latest branch that may run left it."""
+
+
 class Buffer:
     def __init__(self) -> None:
         self.line = 0
@@ -65,8 +76,7 @@ class Buffer:
         self.nesting = Nesting()
         self.metas: list[str] = []
         """The names of the meta-commands that are part of its text."""
-        self.branches: list[tuple[int, Nesting]] = []
-        """For each `\\if` open inside it, the line and the state to which `\\else` returns."""
+        self.branches: list[InnerIf] = []
         self.has_sql = False
 
     def add(self, text: str, written: str) -> None:
@@ -78,10 +88,50 @@ class Buffer:
         self.metas.append(command.name)
         self.add(f"\n{command.text}\n", f"\n{written}\n")
 
+    def begin_if(self, line: int, before: Nesting) -> None:
+        self.branches.append(InnerIf(line, before, before))
+
+    def end_branch(self, name: str, may_run: bool) -> None:
+        branch = self.branches[-1]
+        if may_run:
+            branch.after = self.nesting
+        self.nesting = self.branches.pop().after if name == "endif" else branch.before.copy()
+
+    def repeat(self, previous: Buffer, line: int) -> None:
+        """Takes up the statement sent last, without the parameters bound to it."""
+        if not previous.has_sql:
+            return
+        for text, written in zip(previous.text, previous.written, strict=True):
+            if not text.startswith("\n\\bind"):
+                self.add(text, written)
+        self.metas += [name for name in previous.metas if name not in BINDERS]
+        self.line, self.has_sql = line, True
+        self.nesting.copies = previous.nesting.copies
+
+    def check_closed(self, path: Path, opener: str = "", opened_at: int = 0) -> None:
+        """At the end of input. `opener` began a quote or comment that is still open."""
+        what = {"/": "comment", "$": "dollar quote"}.get(opener[:1], "quote")
+        closer = {"/": "*/ (comments nest)", "$": opener}.get(opener[:1], opener[-1:])
+        for lines, name, hint in (
+            ([opened_at] if opener else [], what, closer),
+            ([branch.line for branch in self.branches], "\\if", "\\endif"),
+            (self.nesting.parentheses, "parenthesis", ")"),
+            (self.nesting.blocks, "BEGIN in a routine's body", "END"),
+            ([self.line] if BINDERS.intersection(self.metas) else [], "\\bind", "\\g"),
+        ):
+            if lines:
+                began = f"the statement began on line {self.line}"
+                raise BadInput(
+                    f"unclosed {name}",
+                    detail=began if 0 < self.line < lines[0] else None,
+                    hint=f"close it with {hint}",
+                    where=f"{path}:{lines[0]}",
+                )
+
     def finish(self, path: Path, session: Session, sender: Meta | None, ending: str) -> Statement:
         """`ending` is the terminator's text, unless `sender` sends the statement."""
         strings = session.standard_strings
-        body = trim("".join(self.text).lstrip(), strings)
+        body = trim("".join(self.text).lstrip(SPACES), strings)
         written = body if self.written == self.text else "".join(self.written).strip()
         traits = self._classify(body, session)
         if not body.isascii():

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pgweigh.script.classify import classify
 from pgweigh.script.limits import MAX_ROWS
-from pgweigh.script.session import ends_transaction
+from pgweigh.script.session import ends_transaction, gset_targets
 from pgweigh.script.statement import Statement
 from pgweigh.script.tokens import fold
-
-_VARIABLE = re.compile(r"""(?<!:):['"]?(\w+)""")
+from pgweigh.script.variables import psql_variables
 
 
 @dataclass
@@ -26,7 +25,8 @@ class Group:
 
 
 class _Circumstances:
-    def __init__(self) -> None:
+    def __init__(self, variables: set[str]) -> None:
+        self._of_interest = variables
         self.settings: dict[str, str] = {}
         self.local: dict[str, str] = {}
         self.variables: dict[str, tuple[int, str]] = {}
@@ -39,10 +39,8 @@ class _Circumstances:
             if self.variables.get(name, (0, None))[1] != value or re.search("[:`]", value):
                 self.variables[name] = index, value
         elif statement.terminator == "gset":
-            prefix = "".join(statement.text.rpartition("\\gset")[2].split()[:1])
-            for word in re.findall(r"\w+", statement.body):
-                for name in (word, word.lower()):
-                    self.variables[prefix + name] = index, f"line {statement.line}"
+            for name in gset_targets(statement, self._of_interest):
+                self.variables[name] = index, f"line {statement.line}"
         if statement.command == "connect":
             self.settings = {"\\c": statement.template.partition(" ")[2]}
             self.changed_at = index
@@ -69,17 +67,17 @@ class _Circumstances:
 
 
 def group_repeats(
-    statements: Sequence[Statement], ran: Sequence[int], chosen: Container[int]
+    statements: Sequence[Statement], ran: Sequence[int], chosen: set[int]
 ) -> list[Group]:
     """Repeats of one text form a group, unless a setting or a variable of theirs changed."""
-    state = _Circumstances()
+    state = _Circumstances({n for i in chosen for n in psql_variables(statements[i].text)})
     groups: dict[object, Group] = {}
     for index in ran:
         statement = statements[index]
         if index in chosen:
             text = _text(statement, statement.template)
             sent = statement.body or statement.text
-            used = {n: state.variables[n] for n in _VARIABLE.findall(sent) if n in state.variables}
+            used = {n: state.variables[n] for n in psql_variables(sent) if n in state.variables}
             sent = text if statement.template == sent else _text(statement, sent)
             key = text, sent, statement.data, state.changed_at, tuple(used.values())
             if key not in groups:

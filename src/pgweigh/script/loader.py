@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from pgweigh.script.marks import MarkCollector
 from pgweigh.script.session import Session
 from pgweigh.script.splitter import Item, split
 from pgweigh.script.statement import Category, Mark, Script, Statement
+from pgweigh.script.tokens import unquote
 
 
 def load_script(
@@ -125,10 +126,21 @@ class _Loader:
                 target = self._file_argument(statement)
                 here = None if self._branches else self._directory
                 self._directory = here / target if here and target else None
+            elif name == "copy":
+                self._add_data_file(statement)
             elif name == "set" and statement.argument.lower().split()[:1] == ["timing"]:
                 text = "\\set timing only sets a variable; \\timing on was probably meant"
                 self._session.note(text, statement.where)
             self._add(statement)
+
+    def _add_data_file(self, statement: Statement) -> None:
+        """One that is not there may still be written by the script itself."""
+        source = meta.copy_source(statement.argument)
+        if source and self._directory and not statement.data:
+            path = self._directory / unquote(source)
+            with suppress(OSError):
+                if path.is_file():
+                    self._files.setdefault(path.absolute(), path)
 
     def _add(self, statement: Statement) -> None:
         if statement.data:

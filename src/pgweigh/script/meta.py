@@ -56,7 +56,7 @@ _PART = re.compile(rf""":(['"]?)({NAME_CHAR}+)\1|{_QUOTED}""")
 _ESCAPE = re.compile(r"''|\\([0-7]{1,3}|x[0-9A-Fa-f]{1,2}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "b": "\b", "r": "\r", "f": "\f"}
 _COPY_SOURCE = re.compile(
-    r"""(?:"[^"]*+"|[^"('])*?(?:\([^()]*+\)\s*+)?\bfrom\s++(p?)std(?:in|out)(?![^\s;])""", re.I
+    r"""(?:"[^"]*+"|[^"('])*?(?:\([^()]*+\)\s*+)?\bfrom\s*+((?:'[^']*+')++|(?<=\s)[^\s;]++)""", re.I
 )
 
 
@@ -95,9 +95,11 @@ def category(name: str) -> Category:
 
 
 def copy_source(argument: str) -> str | None:
-    """`stdin` or `pstdin` if that is what a `\\copy` reads."""
+    """What a `\\copy` reads: `stdin`, `pstdin`, `program`, or a file's name, perhaps quoted."""
     match = _COPY_SOURCE.match(argument)
-    return match and match[1].lower() + "stdin"
+    if match and match[1].lower() in ("stdin", "stdout", "pstdin", "pstdout", "program"):
+        return match[1].lower().replace("out", "in")
+    return match and match[1]
 
 
 def arguments(argument: str, variables: Mapping[str, str]) -> list[str | None]:

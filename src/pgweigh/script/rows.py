@@ -75,10 +75,14 @@ def candidate_indexes(script: Script) -> set[int]:
             candidates.add(index)
     if surely_timed:
         return candidates
+    visited = set()
     for end in [*quits, len(statements)]:
         seen_query = False
         for index in reversed(range(end)):
             statement = statements[index]
+            if (index, seen_query) in visited:
+                break
+            visited.add((index, seen_query))
             if not _is_measurable(script, index):
                 continue
             candidates.add(index)

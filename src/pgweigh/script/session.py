@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from pgweigh.model import Value
 from pgweigh.script import meta
+from pgweigh.script.branches import Block, Skipped
 from pgweigh.script.limits import Budget
 from pgweigh.script.statement import Statement
 from pgweigh.script.tokens import tokens
 from pgweigh.script.variables import as_text
 
 _STRINGS = "standard_conforming_strings"
-_LONGEST_VALUE = 2**20
+_HIDDEN_COLUMNS = re.compile(r"^:|(?:select|returning|[.,])\s*\*")
+_LONGEST_VALUE = 2**16
+_MOST_VARIABLES = 500
+"""Larger values and further variables are left to psql, which bounds time and memory here."""
 
 
 class Session:
@@ -32,7 +36,9 @@ class Session:
         self.notes: dict[str, str] = {}
         """Where each remark first applied."""
         self._default = self._on_commit = self._on_rollback = standard_strings
-        self._branches: list[tuple[dict[str, str], set[str]]] = []
+        self.blocks: list[Block] = []
+        self.skipped = Skipped.NO
+        """Whether the branch being read is known not to run."""
 
     def note(self, text: str, where: str) -> None:
         self.notes.setdefault(text, where)
@@ -44,15 +50,10 @@ class Session:
         return next(iter(meta.arguments(argument, self.values)), None) in self.given
 
     def follow_meta(self, command: str, argument: str) -> None:
-        if command == "if":
-            self._branches.append((dict(self.values), set()))
-        elif command in meta.CONDITIONALS and self._branches:
-            before, changed = self._branches[-1]
-            self.values = dict(before)
-            if command == "endif":
-                self._branches.pop()
-                for name in changed:
-                    self._assign(name, None)
+        if command in meta.CONDITIONALS:
+            self._follow_conditional(command, argument)
+        elif self.skipped:
+            return
         elif command == "connect":
             self.in_transaction = False
             self._set_strings(self._default, local=False)
@@ -65,14 +66,13 @@ class Session:
                 self._assign(target, "".join(known) if certain else None)
 
     def follow_sql(self, statement: Statement) -> None:
+        if self.skipped:
+            return
         if statement.is_transaction_control:
             self._follow_transaction(statement)
         if statement.terminator == "gset":
-            prefix = "".join(statement.text.rpartition("\\gset")[2].split()[:1])
-            for word in re.findall(r"\w+", statement.body):
-                for name in (prefix + word, prefix + word.lower()):
-                    if self.guesses.pop(name, None) is not None:
-                        self._assign(name, None)
+            for name in gset_targets(statement, self.guesses):
+                self._assign(name, None)
         if _STRINGS in statement.settings_reset or "*" in statement.settings_reset:
             self._set_strings(self._default, local=False)
         for name, text, scope in statement.changes:
@@ -81,13 +81,30 @@ class Session:
                 if value is not None:
                     self._set_strings(value, local=scope == "transaction")
 
+    def _follow_conditional(self, command: str, argument: str) -> None:
+        if command == "if":
+            self.blocks.append(Block(dict(self.values)))
+        if not self.blocks:
+            return
+        block = self.blocks[-1]
+        if command != "if" and not block.decided:
+            self.values = dict(block.values_before)
+        if command == "endif":
+            self.blocks.pop()
+            for name in block.changed:
+                self._assign(name, self.values.get(name) if block.decided else None)
+        else:
+            given = {name: self.values[name] for name in self.given if name in self.values}
+            block.enter("on" if command == "else" else argument, given)
+        self.skipped = max((block.skipped for block in self.blocks), default=Skipped.NO)
+
     def _assign(self, name: str, value: str | None) -> None:
-        if value is None:
+        if value is None or (name not in self.guesses and len(self.guesses) >= _MOST_VARIABLES):
             self.values.pop(name, None)
         else:
             self.values[name] = self.guesses[name] = value
-        if self._branches:
-            self._branches[-1][1].add(name)
+        if self.blocks:
+            self.blocks[-1].changed.add(name)
 
     def _set_strings(self, value: bool, local: bool) -> None:
         if self.in_transaction or not local:
@@ -105,6 +122,19 @@ class Session:
             self.in_transaction = False
             self._set_strings(self._on_rollback if undone else self._on_commit, local=False)
             self.in_transaction = bool(re.search(r"(?i)\band\s+chain", statement.body))
+
+
+def gset_targets(statement: Statement, names: Iterable[str]) -> list[str]:
+    """Those of `names` that a statement's `\\gset` may set."""
+    prefix = "".join(statement.text.rpartition("\\gset")[2].split()[:1]).strip("'")
+    body = statement.body.lower()
+    names_columns = statement.command in ("SELECT", "WITH") and not _HIDDEN_COLUMNS.search(body)
+    words = set(re.findall(r"\w+", body))
+    return [
+        name
+        for name in names
+        if name.startswith(prefix) and (not names_columns or name[len(prefix) :].lower() in words)
+    ]
 
 
 def ends_transaction(statement: Statement) -> bool:

@@ -10,9 +10,12 @@ from pathlib import Path
 from pgweigh.errors import BadInput
 from pgweigh.script import meta
 from pgweigh.script import tokens as lex
-from pgweigh.script.buffer import Buffer
+from pgweigh.script.branches import Skipped
+from pgweigh.script.buffer import Buffer, Nesting
+from pgweigh.script.limits import MAX_IF_DEPTH
 from pgweigh.script.marks import parse_mark
 from pgweigh.script.meta import Meta
+from pgweigh.script.resend import LastSent
 from pgweigh.script.session import Session, moves_statement_end
 from pgweigh.script.source import Source
 from pgweigh.script.statement import Mark, Statement
@@ -32,6 +35,9 @@ _NEXT_EVENT = re.compile(rf"(?:{_DULL})*+(?:{_EVENTS})")
 _NEXT_EVENT_BUT_WORDS = re.compile(rf"(?:{_DULL}|(?!{lex.QUOTE_START}){lex.WORD})*+(?:{_EVENTS})")
 _BLANK = re.compile(rf"[{lex.SPACES}]*+")
 _NEEDS_OWN_TURN = ("include", "include_relative", "quit", "timing", "copy", "connect", "reset")
+_KEPT_WHEN_SKIPPED = (
+    meta.CONDITIONALS | meta.SENDERS | meta.BINDERS | {"copy", "startpipeline", "endpipeline"}
+)
 _MOST_EXPANSIONS = 1000
 
 Item = Statement | Mark
@@ -46,6 +52,7 @@ def split(
     `check` sees every meta-command and its place, including those inside statements.
     """
     session = session or Session({})
+    session.budget.glance_at(path)
     with open_text(path) as file:
         yield from _Splitter(Source(file, path, session), session, check).items()
 
@@ -56,9 +63,7 @@ class _Splitter:
         self._session = session
         self._check = check
         self._buffer = Buffer()
-        self._previous: Buffer | None = Buffer()
-        """What a bare `\\g` sends again; None if that depends on the branch taken."""
-        self._before_branch: list[Buffer | None] = []
+        self._last_sent = LastSent(session)
         self._held: list[Statement] = []
         """Conditionals with nothing after them yet, which may turn out to be inside a statement."""
         self._opener = ""
@@ -68,7 +73,6 @@ class _Splitter:
     def items(self) -> Iterator[Item]:
         while line := self._source.next_line(not self._buffer.line and not self._opener):
             yield from self._scan(line)
-        self._refuse_open_quote()
         yield from self._end_of_input()
 
     def _scan(self, line: Line) -> Iterator[Item]:
@@ -151,7 +155,7 @@ class _Splitter:
     def _inlined_value(self, name: str, expansions: int) -> str | None:
         """psql scans a variable's value too, so one such as `select 1;` is put in its place."""
         value = self._session.guesses.get(name)
-        if value is None or not moves_statement_end(value):
+        if value is None or self._session.skipped or not moves_statement_end(value):
             return None
         if name not in self._session.values or expansions >= _MOST_EXPANSIONS:
             raise BadInput(
@@ -165,21 +169,30 @@ class _Splitter:
 
     def _meta(self, command: Meta, written: str) -> Iterator[Item]:
         buffer, name, source = self._buffer, command.name, self._source
-        if self._check:
+        skipped = self._session.skipped
+        if skipped and name not in _KEPT_WHEN_SKIPPED:
+            return
+        if self._check and not skipped:
             self._check(command, source.where)
         if self._session.overrides(name, command.argument):
             return
-        if name in meta.SENDERS:
+        if name in meta.SENDERS and (command.argument or name != "parse"):
             yield from self._send(command, "")
             return
         if name == "quit" and not buffer.branches:
             yield from self._end_of_input()
             buffer = self._buffer
+        if name in ("elif", "else", "endif") and skipped is Skipped.ALWAYS and not buffer.branches:
+            buffer = self._buffer = Buffer()  # `\if false` may hold any text.
+        if name == "if" and len(self._session.blocks) >= MAX_IF_DEPTH:
+            message = f"\\if is nested over {MAX_IF_DEPTH} deep"
+            raise BadInput(message, hint="check for a missing \\endif", where=source.where)
+        self._last_sent.follow_meta(name, command.argument)
         self._session.follow_meta(name, command.argument)
         if name == "reset" and not buffer.branches:
             self._buffer = Buffer()
         elif name in meta.BINDERS or (buffer.line and _stays_inside(name, buffer)):
-            self._embed(command, written)
+            self._embed(command, written, skipped)
         else:
             reads_data = name == "copy" and meta.copy_source(command.argument) == "stdin"
             statement = Statement(
@@ -187,35 +200,21 @@ class _Splitter:
                 *(name, meta.category(name), written, command.argument),
                 data=source.copy_data(1) if reads_data else None,
             )
-            if name in meta.CONDITIONALS:
-                self._follow_branch(name)
             if name in ("if", "elif", "else"):
                 self._held.append(statement)
             else:
                 yield from self._emit(statement)
 
-    def _follow_branch(self, name: str) -> None:
-        if name == "if":
-            self._before_branch.append(self._previous)
-        elif self._before_branch:
-            if self._previous is not self._before_branch[-1]:
-                self._previous = None
-            if name == "endif":
-                self._before_branch.pop()
-
-    def _embed(self, command: Meta, written: str) -> None:
+    def _embed(self, command: Meta, written: str, skipped: Skipped) -> None:
         buffer, name, number = self._buffer, command.name, self._source.number
         if name in _NEEDS_OWN_TURN:
             raise self._tangled(f"\\{name} in an \\if inside a statement")
         if name == "if":
-            buffer.branches.append((number, buffer.nesting.copy()))
+            buffer.begin_if(number, buffer.nesting.copy())
         elif name in meta.CONDITIONALS:
             if not buffer.branches:
                 self._adopt_held_if()
-            if name == "endif":
-                buffer.branches.pop()
-            else:
-                buffer.nesting = buffer.branches[-1][1].copy()
+            buffer.end_branch(name, may_run=not skipped)
         buffer.add_meta(command, written, number)
 
     def _adopt_held_if(self) -> None:
@@ -227,8 +226,7 @@ class _Splitter:
             buffer.written.insert(0, held.template + "\n")
             if held.command == "if":
                 buffer.line = held.line
-                buffer.branches.append((held.line, Buffer().nesting))
-                self._before_branch.pop()
+                buffer.begin_if(held.line, Nesting())
                 return
         raise self._tangled("statement runs past the end of its \\if branch")
 
@@ -244,39 +242,24 @@ class _Splitter:
         buffer, source = self._buffer, self._source
         if buffer.branches:
             raise self._tangled("statement ends in an \\if that began inside it")
-        if sender and not buffer.has_sql and "bind_named" not in buffer.metas:
-            self._resend(sender)
-        if buffer.nesting.parentheses or buffer.nesting.blocks:
-            # `\g` sends a statement whatever is open, and the server reports the error.
-            buffer.nesting.parentheses, buffer.nesting.blocks = [], []
-        self._buffer = Buffer()
-        if buffer.has_sql or not buffer.metas:
-            self._previous = buffer
-        if buffer.line:
-            statement = buffer.finish(source.path, self._session, sender, ending)
-            buffer.nesting.end_command()
-            if buffer.nesting.copies:
-                statement = replace(statement, data=source.copy_data(buffer.nesting.copies))
-            self._session.follow_sql(statement)
-            yield from self._emit(statement)
-
-    def _resend(self, sender: Meta) -> None:
-        buffer, previous = self._buffer, self._previous
-        if previous is None:
-            raise BadInput(
-                f"what \\{sender.name} sends again depends on an \\if",
-                hint="write the statement out again",
-                where=self._source.where,
+        is_bare = not buffer.has_sql and "bind_named" not in buffer.metas
+        if sender and is_bare and not self._session.skipped:
+            previous = self._last_sent.recall(sender.name, source.where)
+            self._session.budget.spend_chars(
+                sum(map(len, previous.text)), source.path, source.number
             )
-        if previous.has_sql:
-            old_binds = ("\n\\bind ", "\n\\bind\n", "\n\\bind_named")
-            for text, written in zip(previous.text, previous.written, strict=True):
-                if not text.startswith(old_binds):
-                    buffer.add(text, written)
-                    self._session.budget.spend_chars(len(text), self._source.path, previous.line)
-            buffer.metas += [name for name in previous.metas if name not in meta.BINDERS]
-            buffer.line, buffer.has_sql = self._source.number, True
-            buffer.nesting.copies = previous.nesting.copies
+            buffer.repeat(previous, source.number)
+        self._buffer = Buffer()
+        if not buffer.line:
+            self._last_sent.follow_sql(buffer, None)
+            return
+        statement = buffer.finish(source.path, self._session, sender, ending)
+        buffer.nesting.end_command()
+        if buffer.nesting.copies:
+            statement = replace(statement, data=source.copy_data(buffer.nesting.copies))
+        self._last_sent.follow_sql(buffer, statement)
+        self._session.follow_sql(statement)
+        yield from self._emit(statement)
 
     def _emit(self, item: Item) -> Iterator[Item]:
         self._session.budget.spend_statement(self._source.path, self._source.number)
@@ -286,37 +269,11 @@ class _Splitter:
         yield item
 
     def _end_of_input(self) -> Iterator[Item]:
-        buffer = self._buffer
-        for lines, what, closer in (
-            ([line for line, _ in buffer.branches], "\\if", "\\endif"),
-            (buffer.nesting.parentheses, "parenthesis", ")"),
-            (buffer.nesting.blocks, "BEGIN in a routine's body", "END"),
-            ([buffer.line] if set(buffer.metas) & meta.BINDERS else [], "\\bind", "\\g"),
-        ):
-            if lines:
-                raise self._unclosed(what, closer, lines[0])
-        if buffer.line:
+        self._buffer.check_closed(self._source.path, self._opener, self._opened_at)
+        if self._buffer.line:
             yield from self._send(None, "\n;")
         yield from self._held
         self._held = []
-
-    def _refuse_open_quote(self) -> None:
-        opener = self._opener
-        if opener == "/*":
-            raise self._unclosed("comment", "*/ (comments nest)", self._opened_at)
-        if opener.startswith("$"):
-            raise self._unclosed("dollar quote", opener, self._opened_at)
-        if opener:
-            raise self._unclosed("quote", opener[-1], self._opened_at)
-
-    def _unclosed(self, what: str, closer: str, line: int) -> BadInput:
-        began = self._buffer.line
-        return BadInput(
-            f"unclosed {what}",
-            detail=f"the statement began on line {began}" if 0 < began < line else None,
-            hint=f"close it with {closer}",
-            where=f"{self._source.path}:{line}",
-        )
 
 
 def _end(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -119,5 +119,5 @@ class Script:
     snapshot_at: int | None = None
     """The index of the first statement after `-- pgweigh: snapshot`."""
     files: tuple[Path, ...] = ()
-    """The script and all that it includes."""
+    """The script, all that it includes, and the files that its `\\copy` commands read."""
     steps: tuple[Step, ...] = ()

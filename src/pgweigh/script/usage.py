@@ -9,13 +9,12 @@ from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.script import meta
-from pgweigh.script.variables import PLACEHOLDER
+from pgweigh.script.variables import PLACEHOLDER, PSQL_VARIABLE, psql_variables
 from pgweigh.textfile import open_text
 
-_REFERENCE = re.compile(r"""::+|:(?:(['"]?)(\w+)\1|\{\?(\w+)\})""")
 _INCLUDE = re.compile(r"\\(i|include|ir|include_relative)[ \t\u00a0]+([^\\\n]+)")
 _SET = re.compile(r"\\set[ \t]+(\w+)[ \t]+([^\\\n]+)")
-_COPY = re.compile(r"\\copy\s[^\n]{1,4000}?\bfrom[ \t]+('[^'\n]+'|[^\s;']+)", re.IGNORECASE)
+_COPY = re.compile(r"\\copy\s([^\n]+)", re.IGNORECASE)
 _BLOCK = 2**20
 
 
@@ -50,16 +49,15 @@ class _Survey:
         with open_text(path) as file:
             while text := file.read(_BLOCK) + file.readline(_BLOCK):
                 self.names.update(PLACEHOLDER.findall(text))
-                found = (plain or tested for _, plain, tested in _REFERENCE.findall(text))
-                self.names.update(name for name in found if name and not name[0].isdigit())
+                self.names.update(psql_variables(text))
                 for name, argument in _SET.findall(text):
                     parts = meta.arguments(argument, {})
                     self._values[name] = "".join(part or "" for part in parts)
                 for command, argument in _INCLUDE.findall(text):
                     base = self._directory if command in ("i", "include") else path.parent
                     self._include(_targets(base, argument, self._values))
-                for argument in _COPY.findall(text):
-                    self.data_files += _targets(self._directory, argument, {})
+                for source in filter(None, map(meta.copy_source, _COPY.findall(text))):
+                    self.data_files += _targets(self._directory, source, {})
 
     def _include(self, files: list[Path]) -> None:
         for file in files:
@@ -71,7 +69,7 @@ class _Survey:
 def _targets(base: Path, argument: str, values: dict[str, str]) -> list[Path]:
     """The files that an include may mean: a variable in the name matches anything."""
     known = next(iter(meta.arguments(argument, values)), "")
-    name = (known or _REFERENCE.sub("*", "".join(argument.split()[:1]))).rstrip(";")
+    name = (known or PSQL_VARIABLE.sub("*", "".join(argument.split()[:1]))).rstrip(";")
     name = re.sub(r"\*+", "*", PLACEHOLDER.sub("*", name))
     try:
         found = sorted(base.glob(name)) if "*" in name else [base / name]

@@ -10,6 +10,13 @@ from typing import NamedTuple
 from pgweigh.model import Value
 
 PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
+PSQL_VARIABLE = re.compile(r"""::+|:(?:(['"]?)(\w+)\1|\{\?(\w+)\})""")
+
+
+def psql_variables(text: str) -> list[str]:
+    """The names in `:n`, `:'n'`, `:"n"` and `:{?n}`, also inside quotes and comments."""
+    found = (plain or tested for _, plain, tested in PSQL_VARIABLE.findall(text))
+    return [name for name in found if name and not name[0].isdigit()]
 
 
 def as_text(value: Value) -> str:
