@@ -41,7 +41,7 @@ def test_the_same_code_on_a_drifting_machine_names_nothing(count, executions):
 def test_what_went_away_comes_first_and_its_ancestors_are_left_out():
     rest = COMMON | {CHECK: 150}
     named = compared(rest | PARSING, rest | {f"{CHECK};copyObject": 60})
-    assert list(named) == ["stringToNode", "pg_strtok", "nodeRead", "copyObject"]
+    assert list(named) == ["stringToNode", "_readVar", "pg_strtok", "nodeRead", "copyObject"]
     assert named["stringToNode"].baseline_total == pytest.approx(0.5, rel=0.2)
     assert (named["stringToNode"].total, named["stringToNode"].callers) == (0, ("ExecRelCheck",))
     assert named["nodeRead"].callers == ("stringToNodeInternal",)

@@ -262,3 +262,9 @@ def test_a_disturbed_round_stays_out_when_most_of_a_few_rounds_were_quiet():
 def test_layout_rounds_that_were_cut_short_decide_only_small_changes(factor, over_layouts):
     layouts = rounds(slower(factor), purpose="layout")[:3]
     assert only(finished(slower(factor)) + layouts).over_layouts == over_layouts
+
+
+def test_an_unclear_verdict_beside_an_interval_that_excludes_zero_is_explained():
+    result = only(finished({"q": sides([1] * 3, [1.04, 1.05, 1.062])}, reason="fixed"))
+    assert (result.verdict, result.interval[0] > 1) == ("unclear", True)
+    assert says(result.notes, "more evidence")

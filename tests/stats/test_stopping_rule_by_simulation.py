@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_a_change_of_twice_the_threshold_is_found_in_about_twelve_rounds():
 
 
 if __name__ == "__main__":
-    for name in NOISES:
+    for name in sys.argv[1:] or NOISES:
         sizes = (0.013, 0.03, 0.05, 0.1)
         alarms = [max(false_alarm_rate(name, s, 500, p) for s in sizes) for p in (1, 20)]
         held = min(coverage(name, s, truth, 1500) for s in sizes for truth in (0, 0.02, 0.1))

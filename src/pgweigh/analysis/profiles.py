@@ -95,11 +95,14 @@ class _Contrast:
         total = self._supported(with_callees=True)
         sources = self._sources(total)
         sizes = {name: abs(change) for name, change in own.items()}
+        largest = max((abs(total[name]) for name in sources), default=0)
         for name in sources:
-            # Of a chain of wrappers, the outermost is the name that a reader knows.
-            callers = _function(name, self.before, self.after).callers
-            if not callers or callers[0] not in sources:
-                sizes[name] = max(sizes.get(name, 0), abs(total[name]))
+            size = abs(total[name])
+            caller = next(iter(_function(name, self.before, self.after).callers), None)
+            # Of a chain of wrappers the outermost is the name that a reader knows. Below it,
+            # only a major branch is worth a line.
+            if caller not in sources or largest / 2 < size < 0.85 * abs(total[caller]):
+                sizes[name] = max(sizes.get(name, 0), size)
         return sorted(sizes, key=lambda name: (-sizes[name], name))
 
     def _costs(self, name: str, with_callees: bool) -> tuple[float, float]:

@@ -116,6 +116,8 @@ class PointResults:
                 yield "Still unclear at the time limit; a longer --max-time may settle it."
             elif reason == "round limit":
                 yield "Still unclear at the round limit; more --rounds may settle it."
+            elif abs(change.mean) > max(change.half_width, math.log1p(result.threshold)):
+                yield "A verdict needs more evidence than a 95% interval; more rounds may give it."
         matters = change.half_width > math.log1p(result.threshold) / 4
         if abs(change.skew) > _STRONG_SKEW and matters:
             yield "The rounds are strongly skewed: a few lie far out, so the interval is rough."

@@ -158,13 +158,11 @@ def _table(
             return result.notes
         return (*result.notes, f"{_CLOCK_TITLES[result.clock]}, unlike the table's first row.")
 
-    # A warning stays beside each figure that it concerns.
+    # What voids a figure stays beside it.
     shared = [
         text
         for text in results[0].notes
-        if len(results) > 1
-        and text not in footnotes.warnings
-        and all(text in result.notes for result in results)
+        if len(results) > 1 and all(text in r.notes and not r.voided for r in results)
     ]
     shared_numbers = footnotes.numbers(shared)
 
