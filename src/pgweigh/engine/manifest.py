@@ -14,11 +14,9 @@ from pathlib import Path
 import psutil
 
 from pgweigh.engine.lab import Lab
-from pgweigh.engine.preflight import spread_of_points
 from pgweigh.errors import BadInput
 from pgweigh.model import Machine, Manifest, Note
-from pgweigh.script import load_script
-from pgweigh.study import SqlWorkload, Study, input_files, metric_catalog, points, workload_at
+from pgweigh.study import input_files, metric_catalog, points
 
 _NEW_RUN = "Put it back as it was, or start a new run."
 
@@ -56,7 +54,7 @@ def describe_run(lab: Lab, command: str) -> Manifest:
         points=tuple(points(study)),
         notes=tuple(_notes(lab)),
         study=study.model_dump(mode="json"),
-        inputs={str(path): _sha256(path) for path in files_read(study)},
+        inputs={str(path): _sha256(path) for path in input_files(study) if path.is_file()},
     )
 
 
@@ -69,17 +67,6 @@ def _notes(lab: Lab) -> list[Note]:
     if lab.study.options.layouts == "on" and not all(build.can_relink for build in lab.builds):
         notes.append(Note("--layouts had no effect: not every build was compiled by pgweigh."))
     return notes
-
-
-def files_read(study: Study) -> list[Path]:
-    """The study's files, and those that its scripts include."""
-    files = set(input_files(study))
-    for point in spread_of_points(study, points(study)):
-        spec = workload_at(study, point)
-        script = spec.script if isinstance(spec, SqlWorkload) else None
-        for path in filter(None, (script, spec.setup, spec.reset)):
-            files.update(load_script(path, dict(point.params)).files)
-    return sorted(path for path in files if path.is_file())
 
 
 def _sha256(path: Path) -> str:

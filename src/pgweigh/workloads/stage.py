@@ -13,7 +13,7 @@ from pgweigh.builds import Build
 from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir, remove_tree
 from pgweigh.deadline import Deadline
 from pgweigh.model import Point
-from pgweigh.script import Script, load_script, substitute
+from pgweigh.script import Script, as_text, load_script
 from pgweigh.study import Study, WorkloadSpec
 from pgweigh.together import together
 from pgweigh.workloads.snapshots import Snapshots, settings_that_shape_data, setup_group
@@ -50,8 +50,7 @@ class Stage:
 
     @property
     def variables(self) -> dict[str, str]:
-        values = dict(self.point.params)
-        return {name: substitute(f"${{{name}}}", values) for name in values}
+        return {name: as_text(value) for name, value in self.point.params}
 
     def load(self, path: Path) -> Script:
         return load_script(path, dict(self.point.params))

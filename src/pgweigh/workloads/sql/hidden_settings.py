@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
 from pgweigh.errors import BadInput
 from pgweigh.script import Row, Script, Statement
 
-_LOCAL = re.compile(r"\bset\s+local\b|\bset_config\b.*,\s*true\s*\)", re.IGNORECASE | re.DOTALL)
 _ENDS_TRANSACTION = {"COMMIT", "END", "ROLLBACK", "ABORT"}
 
 
@@ -47,7 +45,7 @@ def _apply(
                 name in reset
                 or "*" in reset
                 or statement.command == "connect"
-                or (statement.command in _ENDS_TRANSACTION and bool(_LOCAL.search(origin.text)))
+                or (statement.command in _ENDS_TRANSACTION and origin.changes[0].scope == "transaction")
             )
         if ends:
             del in_force[name]

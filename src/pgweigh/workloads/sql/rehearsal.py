@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from pgweigh.cluster import StatementFailure
 from pgweigh.probes.behaviour import Behaviour, observe
 from pgweigh.script import Script, candidate_indexes, find_rows
 from pgweigh.workloads.base import Step
-from pgweigh.workloads.sql import state
+from pgweigh.workloads.sql import plans, state
+from pgweigh.workloads.sql.answers import Answer, column_types, digest
 from pgweigh.workloads.sql.session import SqlSession
 
 _TRIAL_SECONDS = 0.1
@@ -24,6 +26,8 @@ class Finding:
     failed: bool
     read_only: bool
     """It changed no data, and may be run again."""
+    plan: str = ""
+    answer: Answer | None = None
 
 
 @dataclass
@@ -51,7 +55,8 @@ def candidate_spans(script: Script) -> list[range]:
 
 
 class Rehearser:
-    def __init__(self, session: SqlSession, only_once: set[range]) -> None:
+    def __init__(self, session: SqlSession, only_once: set[range], masked_types: Collection[str]) -> None:
+        self._masked_types = masked_types
         self._session = session
         self._player = session.player
         self._script = session.player.script
@@ -83,35 +88,46 @@ class Rehearser:
 
     def _try(self, step: Step, span: range) -> Finding:
         self._session.before_turn(step)
-        if span in self._only_once or not self._is_only_queries(span):
-            behaviour, failed = self._observe(step, 1)
-            return Finding(behaviour, failed, read_only=False)
-        before = self._marks()
+        psql = self._player.psql
+        statements = self._script.statements[span.start : span.stop]
+        compared = len(self._session.stage.sides) > 1
+        plan = plans.explain(psql, statements)
+        types = column_types(psql, statements) if compared else []
+        may_repeat = span not in self._only_once and self._is_only_queries(span)
+        before = self._marks() if may_repeat else None
         behaviour, failed = self._observe(step, 1)
+        answer = None
+        if compared and not failed and not any(s.command == "EXPLAIN" for s in statements):
+            with psql.output.open("rb") as output:
+                answer = digest(output, types, self._masked_types)
+        first = Finding(behaviour, failed, read_only=False, plan=plan, answer=answer)
+        return self._try_again(step, first, before) if before and not failed else first
+
+    def _try_again(self, step: Step, first: Finding, before: _Marks) -> Finding:
         after = self._marks()
-        if failed or before.transactions != after.transactions or after.hides_writes:
-            return Finding(behaviour, failed, read_only=False)
-        if behaviour.seconds > _LONG_SECONDS or self._session.stage.spec.cold:
-            return Finding(behaviour, failed, read_only=before == after)
+        if before.transactions != after.transactions or after.hides_writes:
+            return first
+        if first.behaviour.seconds > _LONG_SECONDS or self._session.stage.spec.cold:
+            return replace(first, read_only=before == after)
         # WAL without a transaction ID may be hint bits or pruning, which only a first read pays.
         # Inside a transaction that has an ID, any WAL may be a real write.
         if before != after and after.own_xid:
-            return Finding(behaviour, failed, read_only=False)
+            return first
         executions, previous = 1, after
         while True:
             again, failed = self._observe(step, executions)
             if failed:
-                raise NotRepeatable(span)
+                raise NotRepeatable(step.span)
             if executions == 1 and self._marks() != previous:
-                return Finding(behaviour, failed, read_only=False)
+                return first
             if again.seconds * executions > _TRIAL_SECONDS / 2:
-                self._session.finish(Step("", span.start, span.stop, repeatable=True))
-                return Finding(again, failed, read_only=True)
+                self._session.finish(replace(step, repeatable=True))
+                return replace(first, behaviour=again, read_only=True)
             executions = max(2 * executions, round(_TRIAL_SECONDS / again.seconds))
 
     def _is_only_queries(self, span: range) -> bool:
         statements = self._script.statements[span.start : span.stop]
-        return all(s.is_query and "\\gset" not in s.text for s in statements)
+        return all(s.is_query and s.terminator != "gset" for s in statements)
 
     def _observe(self, step: Step, executions: int) -> tuple[Behaviour, bool]:
         session, works = self._session, []

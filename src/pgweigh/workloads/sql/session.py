@@ -101,7 +101,7 @@ class SqlSession(Session):
         if not self._reached:
             return Work(0, 0.0, failed=True)
         known = len(self.player.failures)
-        seconds = self.player.repeat(range(step.start, step.stop), executions)
+        seconds = self.player.repeat(step.span, executions)
         if self.player.psql.ended or not all(f.harmless for f in self.player.failures[known:]):
             self._reached = False
             return Work(0, seconds, failed=True)

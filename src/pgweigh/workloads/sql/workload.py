@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pgweigh.cluster import Player, Psql
 from pgweigh.errors import BadInput, RunFailed
-from pgweigh.model import Note, Point
+from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.script import Row, find_rows, load_script, roles
 from pgweigh.study import SqlWorkload, Study, protected_settings, workload_at
 from pgweigh.workloads.base import Occasion, Rehearsal, Step, Workload
 from pgweigh.workloads.sql import state
+from pgweigh.workloads.sql.differences import Comparer, types_to_mask
 from pgweigh.workloads.sql.failures import describe, failure_notes
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
 from pgweigh.workloads.sql.rehearsal import Findings, NotRepeatable, Rehearser
@@ -28,6 +29,7 @@ class Sql(Workload):
         assert isinstance(stage.spec, SqlWorkload)
         self._spec = stage.spec
         self._script = stage.load(stage.spec.script)
+        self._scripts = [self._script, *(stage.load(p) for p in [stage.spec.setup] if p)]
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
 
@@ -101,26 +103,39 @@ class Sql(Workload):
         for name, found in findings.items():
             notes += failure_notes(found.failures, steps, name)
             for step in steps:
-                finding = found.by_span.get(range(step.start, step.stop))
+                finding = found.by_span.get(step.span)
                 if finding is None:
                     text = f"The script does not reach this step on {name}."
                     notes.append(Note(text, step=step.label, build=name, level="voids"))
                 elif finding.failed:
                     causes = [f for f in found.failures if f.index < step.stop and not f.harmless]
                     failed += [f"{name}: {describe(cause)}" for cause in causes[:1] + causes[-1:]]
+        notes += Comparer(
+            self.stage.sides, self._scripts, findings, self._rehearse_alone, self._open_alone
+        ).notes(steps)
+        plans = {
+            (step.label, name): QueryPlan(step.label, name, finding.plan)
+            for name, found in findings.items()
+            for step in reversed(steps)
+            if (finding := found.by_span.get(step.span)) and finding.plan
+        }
         return Rehearsal(
             tuple(steps),
             tuple(dict.fromkeys(notes)),
+            tuple(plans.values()),
             facts={"snapshot_at": snapshot_at},
             failed_steps=tuple(dict.fromkeys(failed)),
         )
+
+    def _open_alone(self, side: Side) -> SqlSession:
+        return self.open(side, Occasion(self.stage.deadline))
 
     def _rehearse_alone(self, side: Side) -> Findings:
         only_once: set[range] = set()
         while True:
             try:
-                with self.open(side, Occasion(self.stage.deadline)) as session:
-                    return Rehearser(session, only_once).rehearse()
+                with self._open_alone(side) as session:
+                    return Rehearser(session, only_once, types_to_mask(self._scripts)).rehearse()
             except NotRepeatable as error:
                 only_once.add(error.span)
 

@@ -1,0 +1,175 @@
+"""Notes on plans and results that differ between builds, with chance ruled out first."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from pgweigh.model import Note
+from pgweigh.script import Script
+from pgweigh.workloads.base import Step
+from pgweigh.workloads.sql import plans
+from pgweigh.workloads.sql.answers import Answer
+from pgweigh.workloads.sql.rehearsal import Findings
+from pgweigh.workloads.sql.session import SqlSession
+from pgweigh.workloads.stage import Side
+
+_NEW_SAMPLES = 5
+_SHORTEST_FLOATS_SINCE = 12
+_RANDOM = re.compile(r"\brandom(_normal)?\s*\(", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"\b(now|\w+_timestamp|timeofday|current_(date|time)|localtime(stamp)?)\b", re.IGNORECASE
+)
+_UNSEEDED = re.compile(r"\b(gen_random_\w+|uuid_generate_\w+|uuidv\d|tablesample)\b", re.IGNORECASE)
+_ORDER_BY = re.compile(r"\border\s+by\b", re.IGNORECASE)
+_NEEDS_ORDER = re.compile(r"\b(limit|fetch|distinct\s+on|(string|array|jsonb?)_agg)\b", re.I)
+
+
+def _mentions(pattern: re.Pattern[str], scripts: Sequence[Script]) -> bool:
+    return any(pattern.search(s.text) for script in scripts for s in script.statements)
+
+
+def types_to_mask(scripts: Sequence[Script]) -> set[str]:
+    """Columns of these types differ from one cluster to the next whatever the build."""
+    types = {"oid", "xid", "xid8", "cid", "tid", "pg_lsn"}
+    if _mentions(_CLOCK, scripts):
+        types |= {"timestamp", "time", "date", "interval"}
+    return types | {"uuid"} if _mentions(_UNSEEDED, scripts) else types
+
+
+def _random_stream(side: Side) -> int:
+    return sum(side.build.major >= release for release in (12, 15))
+
+
+class Comparer:
+    """`scripts` are the measured one and then any set-up. `rehearse` runs a build again."""
+
+    def __init__(
+        self,
+        sides: Sequence[Side],
+        scripts: Sequence[Script],
+        findings: Mapping[str, Findings],
+        rehearse: Callable[[Side], Findings],
+        open_session: Callable[[Side], SqlSession],
+    ) -> None:
+        self._baseline, *self._others = sides
+        self._scripts = scripts
+        self._findings = findings
+        self._open_session = open_session
+        self._baseline_again = functools.cache(lambda: rehearse(self._baseline))
+
+    def notes(self, steps: Sequence[Step]) -> Iterator[Note]:
+        first_occurrences = list({step.label: step for step in reversed(steps)}.values())[::-1]
+        yield from self._plan_notes(first_occurrences)
+        for side in self._others:
+            if _random_stream(side) != _random_stream(self._baseline) and _mentions(
+                _RANDOM, self._scripts
+            ):
+                yield Note(
+                    f"random() gives {side.name} other data than {self._baseline.name}, since its "
+                    "generator changed between them. Their results were not compared.",
+                    build=side.name,
+                )
+                continue
+            for step in steps:
+                if note := self._result_note(step, side):
+                    yield note
+
+    def _shape(self, step: Step, side: Side) -> plans.Shape:
+        finding = self._findings[side.name].by_span.get(step.span)
+        return plans.shape(finding.plan) if finding and finding.plan else ()
+
+    def _plan_notes(self, steps: Sequence[Step]) -> Iterator[Note]:
+        base = self._baseline
+        changed = [
+            (step, side)
+            for step in steps
+            for side in self._others
+            if (old := self._shape(step, base)) and self._shape(step, side) not in (old, ())
+        ]
+        suspects = [step for step in steps if any(step is each for each, _ in changed)]
+        involved = {side.name: side for _, each in changed for side in (base, each)}
+        possible = {name: self._resample(suspects, side) for name, side in involved.items()}
+        for step, side in changed:
+            change = plans.describe_change(self._shape(step, base), self._shape(step, side))
+            if possible[base.name][step.start].isdisjoint(possible[side.name][step.start]):
+                yield Note(f"The plan differs: {change}.", step=step.label, build=side.name)
+            else:
+                yield Note(
+                    f"The plan differs ({change}), but the build is not the cause: another "
+                    "ANALYZE sample can give both the same plan. Raise the statistics target.",
+                    step=step.label,
+                    build=side.name,
+                    # A snapshot holds one sample for all rounds, so no interval shows the chance.
+                    level="voids" if step.after_restart else "warning",
+                )
+
+    def _resample(self, steps: Sequence[Step], side: Side) -> dict[int, set[plans.Shape]]:
+        """The plans that each step can get on a build, over several ANALYZE samples."""
+        shapes = {step.start: {self._shape(step, side)} for step in steps}
+        with self._open_session(side) as session:
+            for step in steps:
+                session.prepare(step)
+                statements = self._scripts[0].statements[step.start : step.stop]
+                for _ in range(_NEW_SAMPLES):
+                    if session.psql and plans.analyze_again(session.psql):
+                        shapes[step.start].add(plans.shape(plans.explain(session.psql, statements)))
+        return shapes
+
+    def _result_note(self, step: Step, side: Side) -> Note | None:
+        base = self._baseline
+        old, new = (_answer(self._findings[each.name], step) for each in (base, side))
+        if old is None or new is None:
+            return None
+        floats_alike = len({s.build.major >= _SHORTEST_FLOATS_SINCE for s in (base, side)}) == 1
+        tolerance = 1e-9 if floats_alike else 1e-5
+        text = "\n".join(s.body for s in self._scripts[0].statements[step.start : step.stop])
+        columns = old.differing_columns(new, tolerance)
+        same_rows = not columns and old.any_order == new.any_order
+        if same_rows and (old.in_order == new.in_order or not _is_ordered(text)):
+            return None
+        # What differs between two runs of the baseline is chance: a clock, a process ID.
+        again = _answer(self._baseline_again(), step)
+        if again is None or again.rows != old.rows:
+            return None
+        unstable = old.differing_columns(again, tolerance)
+        if (unstable or again.any_order != old.any_order) and columns <= unstable:
+            return None
+        if same_rows:
+            if again.in_order != old.in_order:
+                return None
+            message = "The same rows come in another order; only ties in ORDER BY may explain it."
+            return Note(message, step=step.label, build=side.name, level="warning")
+        seen = f"{base.name} gave {_summary(old)} and {side.name} gave {_summary(new)}"
+        if excuse := self._excuse(text, old, new):
+            return Note(f"{seen}; {excuse}.", step=step.label, build=side.name)
+        return Note(f"The results differ: {seen}.", step.label, build=side.name, level="warning")
+
+    def _excuse(self, text: str, old: Answer, new: Answer) -> str | None:
+        if old.rows == new.rows and _NEEDS_ORDER.search(text) and not _ORDER_BY.search(text):
+            return "without ORDER BY, either may be right"
+        # A snapshot was not made again for the second run of the baseline.
+        once = self._scripts if self._scripts[0].snapshot_at else self._scripts[1:]
+        if _mentions(_CLOCK, once) or _mentions(_UNSEEDED, once):
+            return "the set-up uses the clock or unseeded random data, which may explain it"
+        return None
+
+
+def _answer(findings: Findings, step: Step) -> Answer | None:
+    finding = findings.by_span.get(step.span)
+    return finding.answer if finding else None
+
+
+def _is_ordered(query: str) -> bool:
+    outer, removed = re.sub(r"'[^']*'", "", query), 1
+    while removed:
+        outer, removed = re.subn(r"\([^()]*\)", " ", outer)
+    return bool(_ORDER_BY.search(outer))
+
+
+def _summary(answer: Answer) -> str:
+    if answer.rows == 1:
+        return f'"{answer.sample}"'
+    more = "; ..." if answer.rows > answer.sample.count("; ") + 1 else ""
+    return f"{answer.rows} rows" + (f" ({answer.sample}{more})" if answer.rows else "")

@@ -1,0 +1,55 @@
+import os
+import stat
+
+import psutil
+
+from pgweigh import process
+from pgweigh.cluster import Psql, Workspace
+from pgweigh.engine.cpus import claim_cpu
+
+
+def test_only_the_servers_user_can_reach_its_socket_and_data(server):
+    for directory in (server.socket_directory, server.datadir):
+        assert stat.S_IMODE(directory.stat().st_mode) == 0o700
+    with Psql(server.build, server) as psql:
+        assert psql.ask_value("show listen_addresses") == ""
+    assert psutil.Process(server.pid).uids().effective != 0
+
+
+def test_another_local_user_cannot_connect(server):
+    if os.geteuid() != 0:
+        assert server.workspace.path.stat().st_mode & 0o077 == 0
+        return
+    stranger = process.User("stranger", 54321, 54321)
+    attempt = process.run(
+        [server.build.program("psql"), "-Xc", "select 1"],
+        env={**server.build.env, **server.client_environment()},
+        user=stranger,
+        check=False,
+    )
+    assert attempt.status != 0
+    assert "Permission denied" in attempt.errors
+
+
+def test_the_users_own_client_settings_are_ignored(server, tmp_path, monkeypatch):
+    (tmp_path / ".psqlrc").write_text("\\connect template1\n")
+    (tmp_path / ".pg_service.conf").write_text(f"[elsewhere]\nhost={tmp_path}\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PGSERVICE", "elsewhere")
+    monkeypatch.setenv("PGHOST", str(tmp_path))
+    monkeypatch.setenv("PGOPTIONS", "-c work_mem=77MB")
+    with Psql(server.build, server) as psql:
+        answer = psql.ask("select current_database(), current_setting('work_mem')")
+    assert answer == [["postgres", "4MB"]]
+
+
+def test_a_workspace_in_use_is_not_taken_for_a_leftover():
+    with Workspace() as first:
+        with Workspace() as second:
+            assert first.path.exists()
+        assert not second.path.exists()
+
+
+def test_two_runs_get_different_cpus_or_know_that_they_share():
+    with claim_cpu() as first, claim_cpu() as second:
+        assert first.cpu != second.cpu or first.shared or second.shared

@@ -1,0 +1,46 @@
+import pytest
+
+import pgweigh
+from pgweigh.builds import open_release
+from pgweigh.cluster import Server, Workspace, init_datadir
+from pgweigh.deadline import Deadline
+
+
+@pytest.fixture
+def short_rounds(monkeypatch):
+    """Tests judge no timings, so rounds may be short, and a busy machine need not repeat them."""
+    monkeypatch.setattr("pgweigh.schedules.choose._ROUND_SECONDS", 0.1)
+    monkeypatch.setattr("pgweigh.schedules.choose._LEAST_STEP_SECONDS", 0.05)
+    monkeypatch.setattr("pgweigh.engine.point._PATIENCE", 0)
+
+
+@pytest.fixture
+def weigh(tmp_path, short_rounds):
+    """Run a script's text, or a study file's if `name` ends in .toml. Keywords are Options."""
+    runs = iter(range(1000))
+
+    def run(text, builds=("18", "18"), *, name="test.sql", variables=None, **options):
+        path = tmp_path / name
+        path.write_text(text)
+        return pgweigh.run(
+            path,
+            out=tmp_path / f"run{next(runs)}",
+            builds=builds,
+            variables=variables or {},
+            settings=options.pop("settings", {}),
+            metrics=options.pop("metrics", ()),
+            options=pgweigh.Options(**{"rounds": 1, **options}),
+        )
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def server():
+    """A running PostgreSQL 18; `server.build` serves as the client too."""
+    with Workspace() as workspace, open_release("18", workspace.path, print) as build:
+        datadir = workspace.server_directory("data")
+        init_datadir(build, datadir, checksums=False)
+        with Server(build, datadir, workspace, {}, Deadline()) as running:
+            running.start()
+            yield running

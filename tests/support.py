@@ -1,0 +1,54 @@
+"""Helpers for tests that drive the real program."""
+
+import subprocess
+import sys
+import time
+
+import psutil
+
+PGWEIGH = [sys.executable, "-m", "pgweigh"]
+
+
+def command(*arguments, **keywords):
+    argv = [*PGWEIGH, *map(str, arguments)]
+    return subprocess.run(argv, capture_output=True, text=True, check=False, **keywords)
+
+
+def start(*arguments, **keywords):
+    argv = [*PGWEIGH, *map(str, arguments)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(argv, stdout=pipe, stderr=pipe, text=True, **keywords)
+
+
+def wait_for(condition, seconds=300):
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "the condition never came true"
+        time.sleep(0.05)
+    return value
+
+
+def descendants(process, containing=""):
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        try:
+            if containing in " ".join(child.cmdline()):
+                found.append(child)
+        except psutil.Error:
+            pass
+    return found
+
+
+def all_gone(processes):
+    try:
+        return not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def steps(run):
+    return [result.step for result in run.results]
+
+
+def all_notes(run):
+    return " ".join(run.report("text").split())
