@@ -11,6 +11,11 @@ def test_prompts_are_dropped(texts, name, sign):
     assert texts(script) == ["select (1,\n'a\nb');", "end;"]
 
 
+def test_coloured_prompts_are_dropped(texts):
+    script = "\x1b[1;32mdb=#\x1b[0m select 1\n\x1b[1;32mdb-#\x1b[0m + 2;\nselect '\x1b[0m';"
+    assert texts(script) == ["select 1\n+ 2;", "select '\x1b[0m';"]
+
+
 def test_pasted_output_is_dropped_and_plain_statements_after_it_are_kept(load):
     script = load(
         '$ psql shop\npsql (16.1)\nType "help" for help.\n\n'

@@ -21,6 +21,7 @@ _SQL = re.compile(
 )
 _NAME = r"[\w.@:/~\[\]()-]{0,80}"
 _PROMPT = re.compile(rf"\s{{0,16}}((?:{_NAME} ){{0,3}}{_NAME})=[*!?]?(?:# ?|>(?: |$))")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTE = re.compile(r" {0,3}> ?")
 _ATTRIBUTION = re.compile(r"\w[^;]{3,200} (?:wrote|writes):\s*$")
 _RULER = re.compile(r"\s*(?:-{3,}[-+]*|─{3,}[─┼]*)\s*$")
@@ -57,6 +58,8 @@ class PasteFilter:
 
     def first_line(self, line: str) -> str:
         """What to run of a line that comes between statements."""
+        if line.lstrip("> ").startswith("\x1b"):
+            line = _COLOUR.sub("", line)
         plain = line if line.isascii() else plain_spaces(line)
         start = 0
         if _QUOTE.match(plain):
@@ -84,6 +87,8 @@ class PasteFilter:
         """What to run of a line inside a statement or comment."""
         if self._quote_depth:
             line = line[_skip_quoting(plain_spaces(line), self._quote_depth)[0] :]
+        if self._prompt and line.startswith("\x1b"):
+            line = _COLOUR.sub("", line)
         if self._prompt and (prompt := self._prompt.match(plain_spaces(line))):
             return line[prompt.end() :]
         return line
