@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import platformdirs
 
 from pgweigh.analysis import Analysis, Result, analyse
 from pgweigh.builds import cache_dir
+from pgweigh.engine.checking import check_builds
 from pgweigh.engine.dry_run import describe_study
 from pgweigh.engine.lab import Lab, open_lab
 from pgweigh.engine.loop import measure_here
@@ -104,10 +105,26 @@ def run(
         study = load_study(Path(study), **choices)
     elif choices:
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
+    return _start(study, out, scheduler, progress, command, measuring=bool(study.workloads))
+
+
+def _start(
+    study: Study,
+    out: PathLike | None,
+    scheduler: str | None,
+    progress: Progress | None,
+    command: str,
+    *,
+    measuring: bool,
+) -> Run:
     progress = progress or Progress()
     path = _run_path(study, out)
-    with open_lab(study, progress) as lab:
-        directory = RunDirectory.create(path, describe_run(lab, command))
+    with open_lab(study, progress, measuring=measuring) as lab:
+        manifest = describe_run(lab, command)
+        directory = RunDirectory.create(
+            path, manifest if measuring else replace(manifest, points=())
+        )
+        progress.say(f"The run is kept in {directory.path}")
         with directory.lock():
             return _carry_out(lab, directory, scheduler)
 
@@ -121,9 +138,7 @@ def check(
     command: str = "",
 ) -> Run:
     """Run a study's checks, and measure nothing."""
-    return run(
-        study.model_copy(update={"workloads": {}}), out=out, progress=progress, command=command
-    )
+    return _start(study, out, None, progress, command, measuring=False)
 
 
 def resume(
@@ -134,7 +149,8 @@ def resume(
     with directory.lock():
         manifest = directory.read().manifest
         refuse_changed_inputs(manifest)
-        with open_lab(Study.model_validate(manifest.study), progress or Progress()) as lab:
+        study = Study.model_validate(manifest.study)
+        with open_lab(study, progress or Progress(), measuring=bool(manifest.points)) as lab:
             refuse_changed_builds(manifest, lab)
             return _carry_out(lab, directory, scheduler)
 
@@ -147,6 +163,7 @@ def dry_run(study: Study) -> str:
 def _carry_out(lab: Lab, directory: RunDirectory, scheduler: str | None) -> Run:
     with _keeping_what_is_known(directory):
         measure_here(lab, directory.read(), directory.append)
+        check_builds(lab, directory)
     finished = load(directory.path)
     if finished.errors and not any(
         isinstance(r, Outline | CheckResult) for r in finished.data.records
@@ -167,11 +184,7 @@ def _run_path(study: Study, out: PathLike | None) -> Path:
     """By default not under the current directory, which may be a source tree."""
     if out is not None:
         path = Path(out).absolute()
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise BadInput(
-                f"{path} exists and is not an empty directory",
-                hint="Choose another --out, or go on with that run: pgweigh resume RUN.",
-            )
+        RunDirectory.require_unused(path)
         return path
     home = cache_dir() if "PGWEIGH_CACHE" in os.environ else platformdirs.user_data_path("pgweigh")
     name = re.sub(r"[^\w.-]+", "-", next(iter(study.workloads), "checks"), flags=re.ASCII)

@@ -11,11 +11,13 @@ from pathlib import Path
 import psutil
 
 from pgweigh.builds import Build, BuildPlan, open_builds, open_release, plan_builds, with_extensions
+from pgweigh.checks import inspect_checks, twins_suffice
 from pgweigh.cluster import Psql, Server, Workspace, copy_datadir, remove_tree
 from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.cpus import Claim, claim_cpu
+from pgweigh.engine.old_builds import open_old_builds
 from pgweigh.engine.progress import Progress
 from pgweigh.errors import PgweighError
 from pgweigh.model import Point
@@ -23,6 +25,7 @@ from pgweigh.study import Study, metrics_for, parse_size, points, settings_for, 
 from pgweigh.together import together
 from pgweigh.workloads import Side, Stage
 from pgweigh.workloads.snapshots import Snapshots
+from pgweigh.workloads.upgrade import UpgradeStage
 
 _CLIENT_RELEASE = "18"
 _OLDEST_CLIENT = 13
@@ -40,6 +43,8 @@ class Lab:
     snapshots: Snapshots
     claim: Claim
     progress: Progress
+    old_builds: dict[str, Build]
+    """What each `upgrade` workload starts from."""
     patient: bool = True
     """Whether a disturbed round is worth running again; not while the machine is never quiet."""
     _extended: dict[tuple[str, tuple[Path, ...]], Build] = field(default_factory=dict)
@@ -52,7 +57,7 @@ class Lab:
             for build in self.builds
         )
         buffers = sum(_shared_buffers(side) for side in sides)
-        return Stage(
+        stage = Stage(
             study=self.study,
             point=point,
             spec=spec,
@@ -65,6 +70,9 @@ class Lab:
             say=self.progress.say,
             crowded=buffers > _MEMORY_SHARE * psutil.virtual_memory().total,
         )
+        if old := self.old_builds.get(point.workload):
+            return UpgradeStage(**vars(stage), old=self._with_modules(old, modules))
+        return stage
 
     def _with_modules(self, build: Build, modules: tuple[Path, ...]) -> Build:
         if not modules:
@@ -85,15 +93,20 @@ def _shared_buffers(side: Side) -> int:
 
 
 @contextlib.contextmanager
-def open_lab(study: Study, progress: Progress) -> Iterator[Lab]:
+def open_lab(study: Study, progress: Progress, *, measuring: bool = True) -> Iterator[Lab]:
     """Check what can be checked, cheapest first, and then build."""
+    for missing_tool in inspect_checks(study):
+        progress.say(missing_tool)
     all_points = points(study)
     preflight.inspect_workloads(study, all_points)
     plans = plan_builds(study.builds, each_patch=study.options.each_patch, say=progress.say)
+    if not measuring and twins_suffice(study):
+        plans = [plan.twin() if plan.compiled else plan for plan in plans]
     for plan in plans:
         preflight.check_setting_names(study, all_points, plan)
     with contextlib.ExitStack() as stack:
         workspace = stack.enter_context(Workspace())
+        old_builds = open_old_builds(stack, study, plans, workspace, progress)
         ready = [plan for plan in plans if not plan.needs_compiling]
         slow = [plan for plan in plans if plan not in ready]
         builds = stack.enter_context(open_builds(ready, workspace.path, progress.say))
@@ -109,7 +122,7 @@ def open_lab(study: Study, progress: Progress) -> Iterator[Lab]:
         _check_builds(study, all_points, builds, workspace, snapshots)
         builds = [_as_it_runs(build, client, workspace, snapshots) for build in builds]
         claim = stack.enter_context(claim_cpu())
-        yield Lab(study, plans, builds, client, workspace, snapshots, claim, progress)
+        yield Lab(study, plans, builds, client, workspace, snapshots, claim, progress, old_builds)
 
 
 def _open_client(
