@@ -13,11 +13,20 @@ from pgweigh.report.text import render_text
 
 __all__ = ["render"]
 
+
+def _render_html(analysis: Analysis) -> str:
+    # Only this format pays for importing Jinja.
+    from pgweigh.report.html import render_html
+
+    return render_html(analysis)
+
+
 _RENDERERS: dict[str, Callable[[Analysis], str]] = {
     "text": render_text,
     "markdown": render_markdown,
     "json": render_json,
     "csv": render_csv,
+    "html": _render_html,
 }
 
 

@@ -1,0 +1,89 @@
+"""Fills the page in, and packs its data and libraries into it."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+from collections import Counter
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+
+from pgweigh.analysis import Analysis
+from pgweigh.report import prose
+from pgweigh.report.html.charts import round_charts, sweep_charts
+from pgweigh.report.html.flames import flame_graph
+from pgweigh.report.html.plans import plan_comparisons
+from pgweigh.report.html.rows import result_rows
+from pgweigh.report.labels import valid_unicode
+from pgweigh.report.text import render_text
+
+_CHART_LIBRARIES = ("vega", "vega-lite")
+_FLAME_LIBRARIES = ("d3-selection", "d3-flame-graph")
+_LINES_WITHOUT_SCRIPTS = 300
+
+
+def render_html(analysis: Analysis) -> str:
+    notes = list(dict.fromkeys(text for result in analysis.results for text in result.notes))
+    concerned = Counter(text for result in analysis.results for text in result.warnings)
+    parts = {
+        "results": result_rows(analysis, notes),
+        "sweeps": sweep_charts(analysis),
+        "rounds": round_charts(analysis),
+        "profiles": [flame_graph(analysis, profile) for profile in analysis.profiles],
+        "plans": plan_comparisons(analysis),
+    }
+    data = {
+        "builds": [build.name for build in analysis.builds],
+        "notes": [{"text": text, "warning": text in concerned} for text in notes],
+        **parts,
+    }
+    libraries = _CHART_LIBRARIES * bool(parts["rounds"])
+    libraries += _FLAME_LIBRARIES * bool(parts["profiles"])
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html.jinja").render(
+        analysis=analysis,
+        prose=prose,
+        parts=[name for name, items in parts.items() if items],
+        concerned=concerned,
+        plain_text=_plain_text(analysis),
+        read=_read,
+        libraries=libraries,
+        packed_libraries=_packed_libraries(libraries),
+        packed_data=_packed(json.dumps(data, ensure_ascii=False, separators=(",", ":"))),
+    )
+    return valid_unicode(page) + "\n"
+
+
+def _plain_text(analysis: Analysis) -> str:
+    """For the viewers of mail programs and archives, which run no scripts."""
+    lines = render_text(analysis).splitlines()
+    if (more := len(lines) - _LINES_WITHOUT_SCRIPTS) > 0:
+        lines[_LINES_WITHOUT_SCRIPTS:] = [f"... and {more} more lines"]
+    return "\n".join(lines)
+
+
+def _read(path: str) -> str:
+    return files(__package__).joinpath(path).read_text(encoding="utf-8")
+
+
+@cache
+def _packed_libraries(names: tuple[str, ...]) -> str:
+    sources = (
+        f"/*! {name}\n{_read(f'vendor/{name}.LICENSE')}*/\n{_read(f'vendor/{name}.min.js')}"
+        for name in names
+    )
+    return _packed("\n;".join(sources))
+
+
+def _packed(text: str) -> str:
+    """Under half the size, in short lines that mail leaves alone, and free of markup."""
+    return base64.encodebytes(gzip.compress(valid_unicode(text).encode(), mtime=0)).decode()

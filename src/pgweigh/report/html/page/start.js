@@ -1,0 +1,27 @@
+function unpacked(id) {
+  const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (c) => c.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
+}
+
+document.head.append(element("script", {}, await unpacked("packed-libraries").text()));
+const report = { ...(await unpacked("packed-data").json()), pages: {} };
+document.getElementById("plain").hidden = true;
+for (const [id, open] of Object.entries(sections)) {
+  const section = document.getElementById(id);
+  section.hidden = false;
+  report.pages[id] = open(section, report);
+  report.pages[id].turnTo(0);
+}
+document.getElementById(location.hash.slice(1))?.scrollIntoView();
+document.body.dataset.drawn = "";
+
+let drawnWidth = document.body.clientWidth, resizing;
+function redraw() {
+  if (drawnWidth === document.body.clientWidth) return;
+  drawnWidth = document.body.clientWidth;
+  for (const pages of Object.values(report.pages)) pages.turnTo(pages.start);
+}
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(redraw, 150);
+});

@@ -1,0 +1,50 @@
+sections.sweeps = (section, report) => {
+  section.querySelector(".items").before(buildLegend(report.builds));
+  return new Pages(section, report.sweeps, 6, (charts, pages) => {
+    for (const chart of charts) {
+      pages.figure(caption(chart, axisNote(chart)), 260, () => sweepChart(chart, report.builds));
+    }
+  });
+};
+
+function sweepChart(chart, builds) {
+  const positions = chart.positions ?? chart.settings.map((_, at) => at);
+  const points = chart.points.map(({ build, at, value, interval, text, counted }) => {
+    const bounded = interval?.every((end) => end !== null);
+    const [low, high] = bounded ? interval : [value, value];
+    const tip = joined([
+      `${builds[build]}: ${text}`,
+      `${chart.variable}=${chart.settings[at]}`,
+      low < high && `95% interval ${digits(low)} to ${digits(high)} ${chart.unit}`,
+      !counted && "Unfit for a verdict; see its notes.",
+    ], "\n");
+    return { build, x: positions[at], y: value, low, high, tip, counted, colour: lookOf(build).colour };
+  });
+  const x = {
+    field: "x", type: "quantitative",
+    scale: { ...(chart.logX ? { type: "log" } : { zero: false }), nice: false, padding: 24 },
+    axis: {
+      title: chart.variable + (chart.logX ? " (log scale)" : ""),
+      values: [...positions].sort((a, b) => a - b), tickCount: 1000, labelOverlap: "greedy", labelFlush: false,
+      labelExpr: "settings[indexof(positions, datum.value)]",
+    },
+  };
+  // The values set the scale. An interval from very few rounds runs off it.
+  const values = points.map((point) => point.y);
+  const least = Math.min(...values), most = Math.max(...values);
+  const floor = chart.logY ? least / 2 : Math.min(0, least * 2), ceiling = Math.max(0, most * 2);
+  const low = Math.max(floor, Math.min(...points.map((point) => point.low)));
+  const high = Math.min(ceiling, Math.max(...points.map((point) => point.high)));
+  const y = chart.logY ? valueAxis(chart, low, high) : valueAxis(chart, Math.min(0, low), Math.max(0, high));
+  const bars = points.map((point) => ({ ...point, y: chart.logY ? Math.max(point.low, floor / 1e3) : point.low }));
+  return {
+    params: [{ name: "settings", value: chart.settings }, { name: "positions", value: positions }],
+    layer: [
+      {
+        name: "intervals", data: { values: bars }, mark: { type: "rule", strokeWidth: 2, clip: true, aria: false },
+        encoding: { x, y, y2: { field: "high" }, stroke: direct("colour") },
+      },
+      buildLines(points, x, y, 44),
+    ],
+  };
+}

@@ -1,0 +1,95 @@
+"""The rows of the forest plot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pgweigh.analysis import Analysis, Result
+from pgweigh.model import Point
+from pgweigh.report import figures, prose
+from pgweigh.report.table import metric_title
+
+Json = dict[str, Any]
+
+
+def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
+    """In the order of the run. `cell` is the place of a row's chart among the rounds."""
+    numbers = {text: number for number, text in enumerate(notes)}
+    cells = {cell_of(members[0]): at for at, members in enumerate(measured_cells(analysis))}
+    several = has_several_points(analysis)
+    return [
+        {
+            "step": result.step,
+            "place": place_of(result.point, several),
+            "metric": metric_title(result),
+            "build": result.build,
+            "before": figures.quantity(result.baseline_value, result.unit, result.exact),
+            "after": figures.quantity(result.value, result.unit, result.exact),
+            "change": figures.change(result),
+            "word": figures.verdict_word(result),
+            "verdict": _verdict(result),
+            "threshold": result.threshold,
+            "rounds": result.rounds,
+            "size": size_of_change(result),
+            "notes": [numbers[text] for text in result.notes],
+            "cell": cells.get(cell_of(result)),
+            **_position(result),
+        }
+        for result in analysis.results
+    ]
+
+
+def has_several_points(analysis: Analysis) -> bool:
+    points = {item.point for item in analysis.results} | {item.point for item in analysis.plans}
+    return len(points) > 1
+
+
+def place_of(point: Point, several: bool) -> str:
+    return prose.describe_point(point) if several or point.params else ""
+
+
+def cell_of(result: Result) -> tuple[Point, str, str]:
+    return result.point, result.step, result.metric
+
+
+def measured_cells(analysis: Analysis) -> list[list[Result]]:
+    cells: dict[tuple[Point, str, str], list[Result]] = {}
+    for result in analysis.results:
+        if result.observations:
+            cells.setdefault(cell_of(result), []).append(result)
+    return list(cells.values())
+
+
+def size_of_change(result: Result) -> float:
+    """For sorting. Any real change outranks all that may be noise, which stay below 1."""
+    if result.rounds == 0 or result.baseline_value == result.value:
+        return 0
+    ratio = result.ratio or 0
+    size = 1 - min(ratio, 1 / ratio) if ratio > 0 else 1
+    return float(f"{1 + size if result.changed else size / 2:.9g}")
+
+
+def rounded(value: float | None) -> float | None:
+    """Six digits are more than a chart shows, and JSON has no infinity."""
+    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
+
+
+def _verdict(result: Result) -> str:
+    if not figures.verdict_word(result):
+        return "none"
+    return "changed" if result.changed and result.better == "none" else result.verdict
+
+
+def _position(result: Result) -> Json:
+    """A ratio of negative values would point the wrong way, so those get no mark."""
+    before, after = result.baseline_value, result.value
+    if result.baseline == result.build or before is None or after is None:
+        return {}
+    if not result.rounds or min(before, after) < 0:
+        return {}
+    if result.ratio is None:
+        return {"ratio": 1} if before == after else {"fromZero": True}
+    interval = result.interval and [rounded(end) for end in result.interval]
+    return {"ratio": rounded(result.ratio), "interval": interval}
