@@ -11,9 +11,10 @@ Params = tuple[tuple[str, Value], ...]
 
 Clock = Literal["cpu", "elapsed"]
 ScheduleName = Literal["duet", "alternate", "solo"]
-Purpose = Literal["timing", "layout", "instructions", "profile"]
+Purpose = Literal["timing", "layout", "output", "resources", "counts", "instructions", "profile"]
 """What a round is for. `layout` rounds time freshly linked binaries and, where a cell has them,
-decide its verdict. `instructions` and `profile` rounds slow the server, so they give no times."""
+decide its verdict. The others read what would disturb a time, so they give none: numbers in a
+step's `output`, WAL and memory (`resources`), and what must be asked in SQL (`counts`)."""
 
 
 @dataclass(frozen=True)

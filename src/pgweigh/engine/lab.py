@@ -17,6 +17,7 @@ from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.cpus import Claim, claim_cpu
+from pgweigh.engine.observe import check_tools
 from pgweigh.engine.old_builds import open_old_builds
 from pgweigh.engine.progress import Progress
 from pgweigh.errors import PgweighError
@@ -99,6 +100,7 @@ def open_lab(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
         progress.say(missing_tool)
     all_points = points(study)
     preflight.inspect_workloads(study, all_points)
+    check_tools(study)
     plans = plan_builds(study.builds, each_patch=study.options.each_patch, say=progress.say)
     if not measuring and twins_suffice(study):
         plans = [plan.twin() if plan.compiled else plan for plan in plans]

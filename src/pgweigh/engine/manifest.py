@@ -14,9 +14,10 @@ from pathlib import Path
 import psutil
 
 from pgweigh.engine.lab import Lab
+from pgweigh.engine.observe import metrics_as_read
 from pgweigh.errors import BadInput
 from pgweigh.model import Machine, Manifest, Note
-from pgweigh.study import input_files, metric_catalog, points
+from pgweigh.study import input_files, points
 
 _NEW_RUN = "Put it back as it was, or start a new run."
 
@@ -41,7 +42,7 @@ def describe_run(lab: Lab, command: str) -> Manifest:
     study, options = lab.study, lab.study.options
     return Manifest(
         builds=tuple(build.info for build in lab.builds),
-        metrics=metric_catalog(study),
+        metrics=metrics_as_read(study),
         machine=this_machine(),
         title=study.title,
         created=datetime.now(UTC).isoformat(timespec="seconds"),

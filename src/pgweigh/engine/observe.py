@@ -1,13 +1,99 @@
-"""Which probes a round gets."""
+"""Which rounds read which metrics, and with which probes.
+
+Only times are read in timed rounds. All else has rounds of its own, so that asking for one
+metric changes no other.
+"""
 
 from __future__ import annotations
 
-from pgweigh.model import Purpose
-from pgweigh.probes.base import Probe
+import dataclasses
+
+from pgweigh.model import Metric, Purpose
+from pgweigh.probes import counters, wal
+from pgweigh.probes.base import Gap, Probe
 from pgweigh.probes.cpu import CpuProbe
-from pgweigh.workloads import Side, Stage
+from pgweigh.probes.custom import OutputProbe, QueryProbe
+from pgweigh.probes.instructions import instruction_method
+from pgweigh.probes.memory import MemoryProbe
+from pgweigh.probes.profile import profiling_user
+from pgweigh.study import Study, custom_metrics_at, metric_catalog, metrics_for
+from pgweigh.workloads import Stage
+
+TIMED: tuple[Purpose, ...] = ("timing", "layout")
+_PERCENTILES = ("latency_p50", "latency_p95", "latency_p99")
+_READ_IN: dict[str, Purpose] = {
+    **dict.fromkeys((*wal.METRICS, "memory"), "resources"),
+    **dict.fromkeys(counters.METRICS, "counts"),
+    "instructions": "instructions",
+}
+_MEMORY_THRESHOLD = 0.02
+"""Memory comes in pages, and one page is more than the 0.1% of other counts."""
+_START_THEIR_SERVERS = ("recovery", "upgrade")
+"""These kinds have no server to ask before a step, and report their own WAL."""
 
 
-def probes_for(stage: Stage, side: Side, purpose: Purpose) -> list[Probe]:
-    """Outermost first, so that CPU time leaves out the reading of all else."""
-    return [CpuProbe()]
+def check_tools(study: Study) -> None:
+    """Refuse what this machine cannot observe, before anything is built."""
+    if _counts_instructions(study):
+        instruction_method()
+    if study.options.profile and study.workloads:
+        profiling_user()
+
+
+def metrics_as_read(study: Study) -> tuple[Metric, ...]:
+    """For the manifest."""
+
+    def as_read(metric: Metric) -> Metric:
+        if metric.name == "instructions" and _counts_instructions(study):
+            return dataclasses.replace(metric, method=instruction_method().name)
+        if metric.name == "memory":
+            return dataclasses.replace(metric, threshold=_MEMORY_THRESHOLD)
+        return metric
+
+    return tuple(map(as_read, metric_catalog(study)))
+
+
+def _counts_instructions(study: Study) -> bool:
+    return any("instructions" in metrics_for(study, name) for name in study.workloads)
+
+
+def metrics_in(stage: Stage, purpose: Purpose) -> list[str]:
+    def read_in(name: str) -> Purpose:
+        if own := stage.study.metrics.get(name):
+            return "output" if own.output else "counts"
+        return _READ_IN.get(name, "timing")
+
+    wanted = "timing" if purpose in TIMED else purpose
+    metrics = [name for name in stage.metrics if read_in(name) == wanted]
+    return [*metrics, *_PERCENTILES] if "latency" in metrics else metrics
+
+
+def gives_times(stage: Stage, purpose: Purpose) -> bool:
+    """Whether other work on the machine can spoil such a round."""
+    kinds = {metric.name: metric.kind for metric in metric_catalog(stage.study)}
+    return any(kinds[name] == "time" for name in metrics_in(stage, purpose))
+
+
+def probes_for(stage: Stage, purpose: Purpose) -> list[Probe]:
+    """Outermost first, so that each leaves out the reading of those before it."""
+    metrics = metrics_in(stage, purpose)
+    probes: list[Probe] = []
+    if any(group.script and int(group.clients) for group in stage.spec.background):
+        mixed = [name for name in metrics if name in _READ_IN and name != "memory"]
+        probes.append(Gap(mixed, "the work of busy background sessions cannot be told apart"))
+        metrics = [name for name in metrics if name not in mixed]
+    for name, own in custom_metrics_at(stage.study, stage.point).items():
+        if name in metrics and own.output:
+            probes.append(OutputProbe(name, own.output))
+        elif name in metrics and own.sql:
+            probes.append(QueryProbe(name, own.sql, delta=own.read == "delta"))
+    if counted := [name for name in metrics if name in counters.METRICS]:
+        probes.append(counters.CounterProbe(counted))
+    written = [name for name in metrics if name in wal.METRICS]
+    if written and stage.spec.kind not in _START_THEIR_SERVERS:
+        probes.append(wal.WalProbe(written))
+    if "memory" in metrics:
+        probes.append(MemoryProbe())
+    if "instructions" in metrics:
+        probes.append(instruction_method().probe(stage.workspace))
+    return [*probes, CpuProbe()]

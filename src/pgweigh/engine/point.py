@@ -14,8 +14,9 @@ from pydantic import TypeAdapter
 
 from pgweigh.analysis import is_settled, wants_layouts
 from pgweigh.deadline import Deadline
-from pgweigh.engine import agreement
+from pgweigh.engine import agreement, extra_rounds, profiling
 from pgweigh.engine.lab import Lab
+from pgweigh.engine.observe import TIMED, metrics_in
 from pgweigh.engine.rounds import Performance, run_round
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import (
@@ -33,6 +34,7 @@ from pgweigh.model import (
 )
 from pgweigh.schedules import Slot, choose_slots
 from pgweigh.workloads import KINDS, Rehearsal
+from pgweigh.workloads.recovery import Recovery
 
 Reason = Literal["settled", "fixed", "round limit", "time limit"]
 
@@ -155,7 +157,7 @@ class _Measurement:
     def _outline(self) -> None:
         self._slots = self._choose_slots(self._requested())
         text = "A duet's CPU times contradicted the elapsed times, so the builds took turns."
-        stored = dataclasses.replace(self._rehearsal, notes=(), plans=())
+        stored = dataclasses.replace(self._rehearsal, plans=())
         self._record(
             Outline(
                 self._point,
@@ -168,24 +170,35 @@ class _Measurement:
         )
 
     def _all_rounds(self) -> Reason:
-        metrics = self._stage.metrics
         relinkable = all(side.build.can_relink for side in self._stage.sides)
         layouts = self._options.layouts if relinkable else "off"
         phases: list[Purpose] = []
-        if any(metric != "instructions" for metric in metrics):
+        if metrics_in(self._stage, "timing"):
             phases += ["layout"] if layouts == "on" else ["timing"]
             phases += ["layout"] if layouts == "auto" else []
-        phases += ["instructions"] if "instructions" in metrics else []
-        phases += ["profile"] if self._options.profile else []
+        phases += extra_rounds.extra_purposes(self._stage)
         reasons: list[Reason] = []
         for number, purpose in enumerate(phases):
             if purpose == "layout" and layouts == "auto":
                 if not wants_layouts(self._manifest, self._of("timing"), self._comparisons()):
                     continue
                 reasons.clear()
-            seconds = self._share.remaining() / (len(phases) - number)
+            seconds = self._share.remaining() / (len(phases) - number + self._options.profile)
             reasons.append(self._phase(purpose, seconds))
+        if self._options.profile:
+            self._profile()
         return reasons[0]
+
+    def _profile(self) -> None:
+        while profiling.wants_more(done := self._of("profile"), self._share.remaining()):
+            self._status(f"profile round {len(done) + 1}")
+            spec = RoundSpec(self._point, len(done), "profile", self._options.seed)
+            finished, profiles = profiling.profile_round(
+                self._workload, self._slots, spec, self._lab.claim.cpu, self._rounds
+            )
+            for record in (*profiles, finished):
+                self._record(record)
+            self._rounds.append(finished)
 
     def _of(self, purpose: Purpose) -> list[Round]:
         return [round_ for round_ in self._rounds if round_.spec.purpose == purpose]
@@ -208,12 +221,16 @@ class _Measurement:
             self._announce(purpose, len(counted), each, left)
             # A repeat keeps the rotation of the disturbed round, so that orders stay balanced.
             spec = RoundSpec(self._point, len(counted), purpose, self._options.seed)
-            performance = self._perform(self._slots, spec)
-            if not self._rounds and self._duet_misleads(performance.round):
+            slots = extra_rounds.slots_for(self._stage, self._slots, purpose)
+            performance = self._perform(slots, spec)
+            if not self._rounds and purpose in TIMED and self._duet_misleads(performance.round):
                 continue
             finished = self._weigh_disturbance(performance.round, rounds)
             self._record(finished)
             self._rounds.append(finished)
+            if isinstance(self._workload, Recovery):
+                for check in self._workload.checks(self._rounds):
+                    self._record(check)
 
     def _perform(self, slots: Sequence[Slot], spec: RoundSpec) -> Performance:
         return run_round(self._workload, slots, spec, self._lab.claim.cpu)
@@ -224,7 +241,9 @@ class _Measurement:
         if self._options.rounds is not None:
             if len(counted) >= self._options.rounds:
                 return "fixed"
-        elif is_settled(self._manifest, counted, self._comparisons()):
+        elif extra_rounds.repeat_exactly(counted) or is_settled(
+            self._manifest, counted, self._comparisons(), self._rehearsal.notes
+        ):
             return "settled"
         elif len(counted) >= MOST_ROUNDS:
             return "round limit"

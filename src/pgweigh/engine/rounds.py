@@ -9,15 +9,16 @@ import os
 import random
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pgweigh import process
 from pgweigh.builds import relink
 from pgweigh.deadline import Deadline
-from pgweigh.engine.observe import probes_for
+from pgweigh.engine.observe import gives_times, metrics_in, probes_for
 from pgweigh.engine.runner import Runner
 from pgweigh.model import Round, RoundSpec
+from pgweigh.probes.base import Probe
 from pgweigh.probes.outside import OutsideLoad
 from pgweigh.schedules import Slot, alternate, duet, rotated
 from pgweigh.together import together
@@ -31,7 +32,13 @@ class Performance:
     """Closed, but their probes still hold what they gathered."""
 
 
-def run_round(workload: Workload, slots: Sequence[Slot], spec: RoundSpec, cpu: int) -> Performance:
+def run_round(
+    workload: Workload,
+    slots: Sequence[Slot],
+    spec: RoundSpec,
+    cpu: int,
+    more_probes: Callable[[], list[Probe]] = list,
+) -> Performance:
     stage = workload.stage
     started, clock, outside = time.time(), time.monotonic(), OutsideLoad()
     sides = rotated(stage.sides, spec.index + spec.seed)
@@ -40,15 +47,11 @@ def run_round(workload: Workload, slots: Sequence[Slot], spec: RoundSpec, cpu: i
     runners: list[Runner] = []
     for group in [[side] for side in sides] if solo else [sides]:
         occasion = Occasion(deadline, spec.purpose, "solo" if solo else "alternate")
-        with _open_runners(workload, group, spec, occasion) as opened:
+        with _open_runners(workload, group, spec, occasion, more_probes) as opened:
             for slot in slots:
                 _perform(slot, opened, cpu, deadline)
             runners += opened
-    metrics = [
-        m for m in stage.metrics if (m == "instructions") == (spec.purpose == "instructions")
-    ]
-    if spec.purpose == "profile":
-        metrics = []
+    metrics = metrics_in(stage, spec.purpose)
     notes = [note for r in runners for source in (r.session, *r.probes) for note in source.notes()]
     finished = Round(
         spec,
@@ -57,20 +60,20 @@ def run_round(workload: Workload, slots: Sequence[Slot], spec: RoundSpec, cpu: i
         seconds=time.monotonic() - clock,
         notes=tuple(dict.fromkeys(notes)),
         # Only a time can be disturbed.
-        disturbance=outside.disturbance() if any(map(_is_time, metrics)) else None,
+        disturbance=outside.disturbance() if gives_times(stage, spec.purpose) else None,
         load_average=os.getloadavg()[0],
         host=socket.gethostname(),
     )
     return Performance(finished, runners)
 
 
-def _is_time(metric: str) -> bool:
-    return metric in ("time", "cpu", "tps") or metric.startswith("latency")
-
-
 @contextlib.contextmanager
 def _open_runners(
-    workload: Workload, sides: Sequence[Side], spec: RoundSpec, occasion: Occasion
+    workload: Workload,
+    sides: Sequence[Side],
+    spec: RoundSpec,
+    occasion: Occasion,
+    more_probes: Callable[[], list[Probe]],
 ) -> Iterator[list[Runner]]:
     stacks = [contextlib.ExitStack() for _ in sides]
 
@@ -79,10 +82,14 @@ def _open_runners(
             seed = random.Random(f"{spec.seed} {spec.index} {side.name}").getrandbits(32)
             build = stack.enter_context(relink(side.build, seed, workload.stage.workspace.path))
             side = dataclasses.replace(side, build=build)
-        probes = probes_for(workload.stage, side, spec.purpose)
+        probes = [*more_probes(), *probes_for(workload.stage, spec.purpose)]
+        for probe in probes:
+            stack.callback(probe.close)
+            side = dataclasses.replace(side, settings={**probe.settings, **side.settings})
         launcher = [word for probe in probes for word in probe.launcher]
         session = workload.open(side, dataclasses.replace(occasion, launcher=launcher))
-        return Runner(stack.enter_context(session), probes)
+        opened = stack.enter_context(session)
+        return Runner(opened, [opened.background, *probes])
 
     try:
         opening = [functools.partial(open_one, *pair) for pair in zip(sides, stacks, strict=True)]

@@ -27,6 +27,8 @@ class Runner:
     def __init__(self, session: Session, probes: Sequence[Probe]) -> None:
         self.session = session
         self.probes = probes
+        self.watched: dict[str, list[Work]] = defaultdict(list)
+        """By row, the work of every turn, even those with which a duet only fills the CPU."""
         self._measured: dict[str, list[tuple[Slot, int, dict[str, float]]]] = defaultdict(list)
 
     def prepare(self, slot: Slot) -> None:
@@ -35,6 +37,8 @@ class Runner:
             if executions:
                 self.session.before_turn(slot.step)
                 self.session.run(slot.step, executions)
+        for probe in self.probes:
+            probe.prepare(self.session, slot.step.label)
 
     def pin(self, cpus: Collection[int]) -> None:
         procfs.pin(self.session.pids(), cpus)
@@ -47,9 +51,12 @@ class Runner:
                 for probe in self.probes
             ]
             work = self.session.run(slot.step, executions)
+        self.watched[slot.step.label].append(work)
         return Turn(work, [reading for readings in watched for reading in readings])
 
     def finish(self, slot: Slot, turns: Sequence[Turn]) -> None:
+        for probe in self.probes:
+            probe.finish(self.session, slot.step.label)
         own_values = self.session.finish(slot.step)
         executions = sum(turn.work.executions for turn in turns)
         values: dict[str, float] = {}
@@ -98,6 +105,8 @@ def _combine(turns: Sequence[Turn], executions: int) -> dict[str, float]:
             values[metric] = readings[-1].value
         elif readings[0].combine == "peak":
             values[metric] = max(reading.value for reading in readings)
+        elif readings[0].combine == "mean":
+            values[metric] = statistics.fmean(reading.value for reading in readings)
         elif len(readings) == len(turns):  # a total with a turn missing would read too low
             values[metric] = sum(reading.value for reading in readings) / executions
     return values

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -15,14 +16,26 @@ from pgweigh.model import Note
 class Reading:
     metric: str
     value: float
-    combine: Literal["total", "last", "peak"] = "total"
+    combine: Literal["total", "last", "peak", "mean"] = "total"
     """Over a step's turns. A total is divided by the executions."""
+
+
+class Unreadable(Exception):
+    """A metric cannot be read right here. The argument says why, as a clause."""
+
+
+class Bystanders(Protocol):
+    pids: list[int]
 
 
 class Subject(Protocol):
     """One build's session, as a probe sees it."""
 
     server: Server
+
+    @property
+    def background(self) -> Bystanders:
+        """The backends of background sessions, whose work is not the step's."""
 
     @property
     def psql(self) -> Psql | None:
@@ -47,10 +60,45 @@ class Probe:
 
     launcher: process.Argv = ()
     """A program that the server must run under."""
+    settings: Mapping[str, str] = {}
+    """Server settings that it needs, below any of the user's."""
+
+    def __init__(self) -> None:
+        self._notes: list[Note] = []
+
+    def prepare(self, subject: Subject, step: str) -> None:
+        """After the warm-up, before a step's first turn."""
 
     def watch(self, subject: Subject, step: str) -> AbstractContextManager[list[Reading]]:
         """Surround one turn of a step. The list is filled on exit."""
         raise NotImplementedError
 
+    def finish(self, subject: Subject, step: str) -> None:
+        """After a step's last turn."""
+
+    def close(self) -> None:
+        """Once the session has ended, however it ended."""
+
     def notes(self) -> list[Note]:
-        return []
+        return self._notes
+
+    def explain_gap(self, subject: Subject, step: str, metrics: Iterable[str], why: str) -> None:
+        """Say why a turn gave no reading."""
+        build = subject.server.build.name
+        self._notes += [
+            Note(f'There is no {metric} for "{step}": {why}.', step, metric, build, "warning")
+            for metric in metrics
+        ]
+
+
+class Gap(Probe):
+    """Stands in for probes that cannot be right in this round, and says why."""
+
+    def __init__(self, metrics: Sequence[str], why: str) -> None:
+        super().__init__()
+        self._metrics = metrics
+        self._why = why
+
+    def watch(self, subject: Subject, step: str) -> AbstractContextManager[list[Reading]]:
+        self.explain_gap(subject, step, self._metrics, self._why)
+        return nullcontext([])

@@ -1,0 +1,120 @@
+"""Call stacks of a whole server, sampled by perf."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pgweigh import process
+from pgweigh.cluster import Workspace
+from pgweigh.deadline import Deadline
+from pgweigh.errors import BadInput, RunFailed
+from pgweigh.model import Note, Point, Profile
+from pgweigh.probes.base import Probe, Reading, Subject
+from pgweigh.probes.folding import Samples
+from pgweigh.probes.perf import ENVIRONMENT, Attachment, Commands, who_may_run
+
+_SAMPLES = 1500
+"""Aimed at for each step, build and round. Each holds a copy of the stack."""
+_SHORTEST_PERIOD = 0.00025
+_STACK_BYTES = 32768
+_MOST_BYTES = 1 << 30
+_BUFFERS = ("16M", "2M", "512K", "128K")
+"""For each CPU. An ordinary user may lock only so much memory."""
+_WORTH_A_NOTE = 0.05
+
+
+def period_for(cpu_seconds: float) -> float:
+    return max(_SHORTEST_PERIOD, cpu_seconds / _SAMPLES)
+
+
+def _commands(period: float) -> Commands:
+    record = [
+        *("record", "--event=cpu-clock", f"--count={round(period * 1e9)}"),
+        *(f"--call-graph=dwarf,{_STACK_BYTES}", f"--max-size={_MOST_BYTES}B"),
+        *("--no-buildid", "--no-buildid-cache", "--no-bpf-event"),
+    ]
+    return [[*record, f"--mmap-pages={size}"] for size in _BUFFERS]
+
+
+def _script(data: Path, user: process.User | None, deadline: Deadline | None) -> str:
+    options = ["--fields=pid,ip,sym,dso", "--no-inline", "--max-stack=2048", "--show-lost-events"]
+    argv = ["perf", "script", "--force", *options, f"--input={data}"]
+    return process.run(argv, env=ENVIRONMENT, user=user, deadline=deadline).text
+
+
+@functools.cache
+def profiling_user() -> process.User | None:
+    """Who can sample a server. Raises BadInput if nobody can."""
+    if not shutil.which("perf"):
+        raise BadInput(
+            "--profile needs perf, which was not found",
+            hint="Install it: linux-perf on Debian, linux-tools-generic on Ubuntu, perf elsewhere.",
+        )
+    try:
+        return who_may_run(_commands(_SHORTEST_PERIOD), Path.stat)
+    except RunFailed as error:
+        raise BadInput(
+            "--profile needs perf, which cannot sample here",
+            detail=error.detail or error.message,
+            hint="It takes perf 5.10 or later, and `sysctl kernel.perf_event_paranoid=2` or less. "
+            "A container must also allow perf_event_open, as with --cap-add PERFMON.",
+        ) from None
+
+
+class ProfileProbe(Probe):
+    def __init__(self, workspace: Workspace, periods: Mapping[str, float]) -> None:
+        """`periods` are the CPU seconds between samples, by step."""
+        super().__init__()
+        self._periods = periods
+        self._perf = Attachment(workspace, profiling_user())
+        self.launcher = self._perf.launcher
+        self._samples: dict[str, Samples] = defaultdict(Samples)
+        self._overflowed: set[str] = set()
+
+    def prepare(self, subject: Subject, step: str) -> None:
+        server = subject.server
+        self._perf.attach(_commands(self._periods[step]), server.pid, server.deadline)
+
+    @contextlib.contextmanager
+    def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
+        with self._perf.switched_on():
+            yield []
+
+    def finish(self, subject: Subject, step: str) -> None:
+        with self._perf.detached() as outputs:
+            for data in outputs:
+                if data.stat().st_size >= _MOST_BYTES:
+                    self._overflowed.add(step)
+                else:
+                    script = _script(data, profiling_user(), subject.server.deadline)
+                    self._samples[step].add(script, subject.background.pids)
+
+    def close(self) -> None:
+        self._perf.close()
+
+    def profile(self, point: Point, step: str, build: str, index: int, executions: int) -> Profile:
+        samples = Samples() if step in self._overflowed else self._samples[step]
+        kept = samples.stacks.total()
+        remarks = {
+            "perf's data passed 1 GB, so a round is left out.": step in self._overflowed,
+            "perf lost samples; the rest stand for them.": samples.lost > _WORTH_A_NOTE * kept,
+            "Its postgres has too few symbols: time in unnamed functions is shown as [postgres]. "
+            "Compile it for a full profile.": samples.share_in("[postgres]") > _WORTH_A_NOTE,
+            "Some stacks were too deep or could not be unwound, so the time with callees of "
+            "outer functions may read low.": samples.share_truncated() > _WORTH_A_NOTE,
+        }
+        return Profile(
+            point,
+            step,
+            build,
+            index,
+            0 if step in self._overflowed else executions,
+            self._periods[step] * (1 + samples.lost / (kept or 1)),
+            samples.folded(),
+            tuple(Note(text, step, build=build) for text, applies in remarks.items() if applies),
+        )
