@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,14 +33,32 @@ def with_extensions(build: Build, directories: Sequence[Path], scratch: Path) ->
             f'build "{build.name}" has no server headers, which extensions need',
             hint=f"Install the package postgresql-server-dev-{build.major} or postgresql-devel.",
         )
+    require_programs(["make"])
     copy = installation.copy_build(build, scratch)
+    if not shutil.which(config["CC"].split()[0]):
+        _use_local_compiler(copy, scratch)
     for directory in directories:
         _install(copy, directory, scratch)
     return copy
 
 
+def _use_local_compiler(copy: Build, scratch: Path) -> None:
+    """A prebuilt release names the tools that made it, and warnings that only they may know."""
+    require_programs([default_compiler()])
+    config = installation.pg_config(copy.prefix)
+    settings = Path(config["PGXS"]).parents[1] / "Makefile.global"
+    if not settings.resolve().is_relative_to(scratch.resolve()):
+        raise RunFailed(f'build "{copy.name}" cannot be moved, so extensions cannot be added')
+    text = settings.read_text(errors="surrogateescape")
+    for name, tool in {"CC": default_compiler(), "CXX": "c++", "AR": "ar", "LD": "ld"}.items():
+        text = re.sub(rf"(?m)^{name} = .*", f"{name} = {tool}", text)
+    text = re.sub(r"(?m)^C(XX)?FLAGS = .*", lambda m: re.sub(r" -W(?![lp],)\S+", "", m[0]), text)
+    settings.write_text(text, errors="surrogateescape")
+    # It was configured against a C library that still had this header.
+    Path(config["INCLUDEDIR-SERVER"], "xlocale.h").write_text("#include <locale.h>\n")
+
+
 def _install(build: Build, directory: Path, scratch: Path) -> None:
-    config = installation.pg_config(build.prefix)
     work = installation.new_directory(scratch, "extension")
     try:
         shutil.copytree(directory, work / "source", ignore=_LEFTOVERS)
@@ -47,12 +66,8 @@ def _install(build: Build, directory: Path, scratch: Path) -> None:
         raise BadInput("cannot read extension", str(error)[:400], where=str(directory)) from None
     make = ["make", f"-j{len(process.ALL_CPUS)}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
     make.append(f"PG_CONFIG={build.program('pg_config')}")
-    if not shutil.which(config["CC"].split()[0]):  # conda's own compiler
-        require_programs([default_compiler()])
-        make += [f"CC={default_compiler()}", "CXX=c++", "AR=ar", "LD=ld"]
     if build.info.origin == "compiled":  # meson does not pass the optimisation level to PGXS
         make.append(f"COPT={build.info.cflags}")
-    require_programs(["make"])
     env = {**build.env, "MAKEFLAGS": "", "MAKELEVEL": ""}
     # Installing into a stage first means that a makefile with fixed paths cannot write there.
     stage = work / "stage"
