@@ -6,12 +6,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pgweigh.api import Run, check, load, resume, run
+    from pgweigh.api import Bisection, Run, check, load, resume, run
     from pgweigh.errors import BadInput, PgweighError, RunFailed
     from pgweigh.study import Options, Study, load_study
 
 __all__ = [
     "BadInput",
+    "Bisection",
     "Options",
     "PgweighError",
     "Run",

@@ -1,30 +1,30 @@
-"""Run a study, and read a run back."""
+"""Run a study or a bisection, and read one back."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 from pgweigh.analysis import Analysis, Result, analyse
+from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
 from pgweigh.builds import cache_dir
-from pgweigh.engine.checking import check_builds
 from pgweigh.engine.dry_run import describe_study
-from pgweigh.engine.lab import Lab, open_lab
-from pgweigh.engine.loop import measure_here
-from pgweigh.engine.manifest import describe_run, refuse_changed_builds, refuse_changed_inputs
+from pgweigh.engine.loop import unfinished
+from pgweigh.engine.manifest import hash_inputs, refuse_changed_inputs
 from pgweigh.engine.progress import Progress
+from pgweigh.engine.runs import resume_run, start_run
 from pgweigh.errors import BadInput, PgweighError, RunFailed
 from pgweigh.model import CheckResult, Ending, Outline, RunData
 from pgweigh.report import render
+from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
 from pgweigh.study import Study, load_study
 
@@ -72,12 +72,25 @@ class Run:
         return int(fail_if_slower and self.analysis.any_worse)
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with what was known by then."""
+@dataclass(frozen=True)
+class Bisection:
+    """A stored bisection and what it found."""
 
-    def __init__(self, run: Run | None) -> None:
+    directory: Path
+    outcome: Outcome
+
+    def report(self, format: str = "text") -> str:
+        """As text or json."""
+        return render_bisection(self.outcome, format)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. `run` holds what was known by then; `directory` is what to resume, if anything."""
+
+    def __init__(self, run: Run | None, directory: Path | None = None) -> None:
         super().__init__()
         self.run = run
+        self.directory = run.directory if run else directory
 
 
 def load(run_dir: PathLike, baseline: str | None = None) -> Run:
@@ -101,58 +114,45 @@ def run(
     In place of a Study, give the path of a script or study file; `choices`, such as
     `builds=["15", "16"]`, then go to `load_study`.
     """
-    if not isinstance(study, Study):
-        study = load_study(Path(study), **choices)
-    elif choices:
+    if isinstance(study, Study) and choices:
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
-    return _start(study, out, scheduler, progress, command, measuring=bool(study.workloads))
-
-
-def _start(
-    study: Study,
-    out: PathLike | None,
-    scheduler: str | None,
-    progress: Progress | None,
-    command: str,
-    *,
-    measuring: bool,
-) -> Run:
-    progress = progress or Progress()
-    path = _run_path(study, out)
-    with open_lab(study, progress, measuring=measuring) as lab:
-        manifest = describe_run(lab, command)
-        directory = RunDirectory.create(
-            path, manifest if measuring else replace(manifest, points=())
-        )
-        progress.say(f"The run is kept in {directory.path}")
-        with directory.lock():
-            return _carry_out(lab, directory, scheduler)
+    whole = study if isinstance(study, Study) else load_study(Path(study), **choices)
+    return _recorded(
+        _run_path(whole, out),
+        lambda path: start_run(
+            whole,
+            path,
+            progress or Progress(),
+            command=command,
+            scheduler=scheduler,
+            measuring=bool(whole.workloads),
+        ),
+    )
 
 
 def check(
     study: Study,
     *,
     out: PathLike | None = None,
-    scheduler: str | None = None,
     progress: Progress | None = None,
     command: str = "",
 ) -> Run:
     """Run a study's checks, and measure nothing."""
-    return _start(study, out, None, progress, command, measuring=False)
+    return _recorded(
+        _run_path(study, out),
+        lambda path: start_run(
+            study, path, progress or Progress(), command=command, measuring=False
+        ),
+    )
 
 
 def resume(
     run_dir: PathLike, *, scheduler: str | None = None, progress: Progress | None = None
 ) -> Run:
     """Go on with a run that was interrupted, and try its failed points again."""
-    directory = RunDirectory.open(Path(run_dir))
-    with directory.lock():
-        manifest = directory.read().manifest
-        refuse_changed_inputs(manifest)
-        study = Study.model_validate(manifest.study)
-        with open_lab(study, progress or Progress(), measuring=bool(manifest.points)) as lab:
-            refuse_changed_builds(manifest, lab)
-            return _carry_out(lab, directory, scheduler)
+    return _recorded(
+        Path(run_dir), lambda path: resume_run(path, progress or Progress(), scheduler)
+    )
 
 
 def dry_run(study: Study) -> str:
@@ -160,32 +160,67 @@ def dry_run(study: Study) -> str:
     return describe_study(study)
 
 
-def _carry_out(lab: Lab, directory: RunDirectory, scheduler: str | None) -> Run:
-    with _keeping_what_is_known(directory):
-        measure_here(lab, directory.read(), directory.append)
-        check_builds(lab, directory)
-    finished = load(directory.path)
-    if finished.errors and not any(
-        isinstance(r, Outline | CheckResult) for r in finished.data.records
-    ):
-        raise finished.errors[0]  # there is nothing to report
-    return finished
+def bisect(
+    path: PathLike,
+    good: str,
+    bad: str,
+    *,
+    repo: PathLike | None = None,
+    out: PathLike | None = None,
+    progress: Progress | None = None,
+    command: str = "",
+    **choices: Any,
+) -> Bisection:
+    """Find the commit between two git refs that changed the speed of a script or study."""
+    repository = Path(repo or ".").absolute()
+    commits = commits_between(repository, good, bad)
+    ends = [commits[0].id, commits[-1].id]
+    study = load_study(Path(path), builds=ends, repo=repository, **choices)
+    study = study.model_copy(update={"checks": {}})
+    describe_study(study)  # refuses a bad script before there is anything to resume
+    directory = _run_path(study, out)
+    RunDirectory.require_unused(directory)
+    Plan(study.model_dump(mode="json"), commits, hash_inputs(study), command).save(directory)
+    return resume_bisection(directory, progress=progress)
 
 
-@contextlib.contextmanager
-def _keeping_what_is_known(directory: RunDirectory) -> Iterator[None]:
+def resume_bisection(directory: PathLike, *, progress: Progress | None = None) -> Bisection:
+    """Go on with a bisection. A finished one is only read."""
+    path, told = Path(directory), progress or Progress()
+    if not is_bisection(path):
+        raise BadInput(f"{path} holds no bisection", hint="Name the directory that bisect made.")
+    plan = read_plan(path)
+
+    def weigh(study: Study, place: Path) -> Analysis:
+        if RunDirectory.exists(place) and not unfinished(study, (stored := load(place)).data):
+            return stored.analysis
+        refuse_changed_inputs(plan.inputs)
+        if RunDirectory.exists(place):
+            return resume(place, progress=told).analysis
+        return run(study, out=place, progress=told, command=plan.command).analysis
+
     try:
-        yield
+        return Bisection(path, Bisector(plan, path, weigh, told.say).run())
     except KeyboardInterrupt:
-        raise Interrupted(load(directory.path)) from None
+        raise Interrupted(None, path) from None
+
+
+def _recorded(path: Path, work: Callable[[Path], None]) -> Run:
+    try:
+        work(path)
+    except KeyboardInterrupt:
+        raise Interrupted(load(path) if RunDirectory.exists(path) else None) from None
+    finished = load(path)
+    reportable = any(isinstance(each, Outline | CheckResult) for each in finished.data.records)
+    if finished.errors and not reportable:
+        raise finished.errors[0]
+    return finished
 
 
 def _run_path(study: Study, out: PathLike | None) -> Path:
     """By default not under the current directory, which may be a source tree."""
     if out is not None:
-        path = Path(out).absolute()
-        RunDirectory.require_unused(path)
-        return path
+        return Path(out).absolute()
     home = cache_dir() if "PGWEIGH_CACHE" in os.environ else platformdirs.user_data_path("pgweigh")
     name = re.sub(r"[^\w.-]+", "-", next(iter(study.workloads), "checks"), flags=re.ASCII)
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name[:40]}-{os.getpid()}"

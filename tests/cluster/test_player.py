@@ -49,7 +49,7 @@ def test_the_data_of_a_failed_copy_is_not_run_as_sql(play):
 
 def test_a_quote_that_comes_from_a_variable_is_an_error_and_no_hang(play):
     with pytest.raises(BadInput, match="waits for more input"):
-        play("\\set r `echo \"'\"`\nselect :r;\n")
+        play('\\set r `echo "\'"`\nselect :r;\n')
 
 
 def test_on_error_stop_ends_the_script(play):

@@ -163,7 +163,9 @@ def test_a_plain_dump_serves_as_the_set_up(weigh, server, tmp_path):
     )
     process.run([server.build.program("psql"), "-Xc", schema], env=environment)
     process.run([server.build.program("pg_dump"), "-f", tmp_path / "dump.sql"], env=environment)
-    run = weigh("\\i dump.sql\n\\timing\nselect 1 / (count(*) * public.f() = 100)::int from public.d;")
+    run = weigh(
+        "\\i dump.sql\n\\timing\nselect 1 / (count(*) * public.f() = 100)::int from public.d;"
+    )
     assert run.exit_status() == 0
     assert run.results[0].value > 0
 

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pgweigh.cli import cache, check, report, resume, run
+from pgweigh.cli import bisect, cache, check, doctor, report, resume, run
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 from pgweigh.errors import PgweighError, RunFailed
 
@@ -26,6 +26,8 @@ app.command()(run.run)
 app.command()(check.check)
 app.command()(resume.resume)
 app.command()(report.report)
+app.command()(bisect.bisect)
+app.command()(doctor.doctor)
 app.add_typer(cache.app, name="cache")
 
 

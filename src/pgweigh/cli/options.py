@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from pgweigh.errors import BadInput
 
 
 class Format(StrEnum):
@@ -44,3 +46,37 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the points over a Dask cluster.")
 ]
 RunDirectory = Annotated[Path, typer.Argument(metavar="RUN", help="A run directory.")]
+Workload = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="A psql script, a study file, or a directory with a study.toml."
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("-c", metavar="NAME=VALUE", help="A server setting for all builds."),
+]
+Variables = Annotated[
+    list[str] | None,
+    typer.Option("-v", metavar="NAME=A,B,C", help="A variable; several values sweep."),
+]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="WORKLOAD", help="Run only this part of a study.")
+]
+Threshold = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PERCENT",
+        help="The smallest change of interest. By default 2% for times, 0.1% for counts.",
+    ),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")]
+
+
+def parse_variables(texts: list[str] | None) -> dict[str, Any]:
+    from pgweigh.study import parse_variable
+
+    swept = dict(map(parse_variable, texts or ()))
+    if len(swept) < len(texts or ()):
+        raise BadInput("-v names a variable twice", hint="List its values together: -v n=1,2,3.")
+    return swept

@@ -12,7 +12,7 @@ from pgweigh.cli.options import Format
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 
 if TYPE_CHECKING:
-    from pgweigh.api import Run
+    from pgweigh.api import Bisection, Run
 
 
 def command_line(context: typer.Context) -> str:
@@ -20,12 +20,12 @@ def command_line(context: typer.Context) -> str:
 
 
 def carry_out(
-    work: Callable[..., Run],
+    work: Callable[..., Run | Bisection],
     report_format: Format,
     fail_if_slower: bool = False,
 ) -> NoReturn:
     """`work` is a function of pgweigh.api that still needs `progress`."""
-    from pgweigh.api import Interrupted
+    from pgweigh.api import Bisection, Interrupted
     from pgweigh.cli.progress import stderr_progress
 
     progress = stderr_progress()
@@ -36,12 +36,17 @@ def carry_out(
             progress.status("", None)
     except Interrupted as interruption:
         tell("Interrupted.")
-        if partial := interruption.run:
-            try:
-                _present(partial, report_format)
-            finally:
-                tell(f"To go on: pgweigh resume {shlex.quote(str(partial.directory))}")
+        try:
+            if interruption.run:
+                _present(interruption.run, report_format)
+        finally:
+            if interruption.directory:
+                tell(f"To go on: pgweigh resume {shlex.quote(str(interruption.directory))}")
         raise typer.Exit(INTERRUPTED) from None
+    if isinstance(run, Bisection):
+        show(run.report(report_format.value))
+        tell(f"The bisection is saved in {run.directory}")
+        raise typer.Exit
     try:
         _present(run, report_format)
     finally:

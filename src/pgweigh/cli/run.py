@@ -2,7 +2,6 @@
 
 import functools
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,7 +9,6 @@ import typer
 from pgweigh.cli import options
 from pgweigh.cli.outcome import carry_out, command_line
 from pgweigh.cli.output import show
-from pgweigh.errors import BadInput
 
 
 class Schedule(StrEnum):
@@ -28,25 +26,14 @@ class Layouts(StrEnum):
 
 def run(
     context: typer.Context,
-    path: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", help="A psql script, a study file, or a directory with a study.toml."
-        ),
-    ],
+    path: options.Workload,
     builds: options.Builds = None,
     repo: options.Repo = None,
     each_patch: Annotated[
         bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
     ] = False,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("-c", metavar="NAME=VALUE", help="A server setting for all builds."),
-    ] = None,
-    variables: Annotated[
-        list[str] | None,
-        typer.Option("-v", metavar="NAME=A,B,C", help="A variable; several values sweep."),
-    ] = None,
+    settings: options.Settings = None,
+    variables: options.Variables = None,
     metrics: Annotated[
         list[str] | None,
         typer.Option("-m", "--metric", metavar="NAME", help="Also observe this, like wal_bytes."),
@@ -55,9 +42,7 @@ def run(
         bool, typer.Option("--profile", help="Also show in which functions the time changed.")
     ] = False,
     checks: options.Checks = None,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="WORKLOAD", help="Run only this part of a study.")
-    ] = None,
+    only: options.Only = None,
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another size of the study, such as full.")
     ] = None,
@@ -69,20 +54,14 @@ def run(
         str | None,
         typer.Option(metavar="DURATION", help="Limit on measuring, builds excluded, such as 10m."),
     ] = None,
-    threshold: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PERCENT",
-            help="The smallest change of interest. By default 2% for times, 0.1% for counts.",
-        ),
-    ] = None,
+    threshold: options.Threshold = None,
     schedule: Annotated[
         Schedule, typer.Option(help="How the builds share the machine.")
     ] = Schedule.auto,
     layouts: Annotated[
         Layouts, typer.Option(help="Measure small changes again under fresh link orders.")
     ] = Layouts.auto,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")] = 0,
+    seed: options.Seed = 0,
     out: options.Out = None,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
@@ -95,15 +74,12 @@ def run(
     """Compare builds on a script or a study."""
     from pgweigh import study as studies
 
-    swept = dict(map(studies.parse_variable, variables or ()))
-    if len(swept) < len(variables or ()):
-        raise BadInput("-v names a variable twice", hint="List its values together: -v n=1,2,3.")
     study = studies.load_study(
         path,
         builds=builds or (),
         repo=repo,
         settings=dict(map(studies.parse_setting, settings or ())),
-        variables=swept,
+        variables=options.parse_variables(variables),
         metrics=metrics or (),
         checks=checks or (),
         only=only or (),

@@ -30,7 +30,7 @@ class Workspace:
         self._numbers = itertools.count()
 
     def __enter__(self) -> Self:
-        parent = _scratch_parent()
+        parent = scratch_parent()
         with contextlib.ExitStack() as stack:
             self.path = self._sockets = stack.enter_context(_claimed_directory(parent))
             if len(os.fsencode(parent)) > _LONGEST_SOCKET_PARENT or not _is_plain(parent):
@@ -72,7 +72,7 @@ def _is_plain(path: Path) -> bool:
     return all(c.isascii() and (c.isalnum() or c in "/._-") for c in str(path))
 
 
-def _scratch_parent() -> Path:
+def scratch_parent() -> Path:
     if chosen := os.environ.get("PGWEIGH_SCRATCH"):
         path = Path(chosen).absolute()
         if not _is_usable(path):

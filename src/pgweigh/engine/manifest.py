@@ -7,6 +7,7 @@ import hashlib
 import os
 import platform
 import socket
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +17,7 @@ import psutil
 from pgweigh.engine.lab import Lab
 from pgweigh.engine.observe import metrics_as_read
 from pgweigh.errors import BadInput
-from pgweigh.model import Machine, Manifest, Note
+from pgweigh.model import BuildInfo, Machine, Manifest, Note
 from pgweigh.study import input_files, points
 
 _NEW_RUN = "Put it back as it was, or start a new run."
@@ -55,7 +56,7 @@ def describe_run(lab: Lab, command: str) -> Manifest:
         points=tuple(points(study)),
         notes=tuple(_notes(lab)),
         study=study.model_dump(mode="json"),
-        inputs={str(path): _sha256(path) for path in input_files(study) if path.is_file()},
+        inputs=hash_inputs(study),
     )
 
 
@@ -70,21 +71,25 @@ def _notes(lab: Lab) -> list[Note]:
     return notes
 
 
+def hash_inputs(study: Study) -> dict[str, str]:
+    return {str(path): _sha256(path) for path in input_files(study) if path.is_file()}
+
+
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def refuse_changed_inputs(manifest: Manifest) -> None:
-    for name, digest in manifest.inputs.items():
+def refuse_changed_inputs(inputs: Mapping[str, str]) -> None:
+    for name, digest in inputs.items():
         path = Path(name)
         if not path.is_file() or _sha256(path) != digest:
             what = "has changed" if path.exists() else "is gone"
             raise BadInput(f"this file {what} since the run began", hint=_NEW_RUN, where=name)
 
 
-def refuse_changed_builds(manifest: Manifest, lab: Lab) -> None:
-    now = {build.name: build.info for build in lab.builds}
+def refuse_changed_builds(manifest: Manifest, builds: Sequence[BuildInfo]) -> None:
+    now = {build.name: build for build in builds}
     for then in manifest.builds:
         if then.name not in now or now[then.name].identity != then.identity:
             raise BadInput(

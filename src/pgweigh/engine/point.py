@@ -33,6 +33,7 @@ from pgweigh.model import (
     ScheduleName,
 )
 from pgweigh.schedules import Slot, choose_slots
+from pgweigh.stats import MIN_ROUNDS
 from pgweigh.workloads import KINDS, Rehearsal
 from pgweigh.workloads.recovery import Recovery
 
@@ -72,10 +73,13 @@ def measure_point(
     try:
         ending = _Measurement(lab, manifest, assignment, deadline, record).run()
     except PgweighError as error:
-        message = f"{error.where}: {error.message}" if error.where else error.message
-        failure = Failure(message, error.detail, error.hint, error.exit_status)
-        ending = Ending(assignment.point, "failed", failure)
+        ending = failed_ending(assignment.point, error)
     record(ending)
+
+
+def failed_ending(point: Point, error: PgweighError) -> Ending:
+    message = f"{error.where}: {error.message}" if error.where else error.message
+    return Ending(point, "failed", Failure(message, error.detail, error.hint, error.exit_status))
 
 
 class _Measurement:
@@ -97,7 +101,9 @@ class _Measurement:
         # A failure on one side cancels the stage's deadline, which must not end other points.
         self._stage = lab.stage(assignment.point, Deadline(parent=deadline))
         self._workload = KINDS[self._stage.spec.kind](self._stage)
-        self._rounds = [r for r in assignment.earlier if isinstance(r, Round)]
+        # A ratio belongs to its hardware, so another machine starts the point afresh.
+        host = socket.gethostname()
+        self._rounds = [r for r in assignment.earlier if isinstance(r, Round) and r.host == host]
         self._no_duet: list[str] = []
 
     def run(self) -> Ending:
@@ -247,7 +253,7 @@ class _Measurement:
             return "settled"
         elif len(counted) >= MOST_ROUNDS:
             return "round limit"
-        elif math.isinf(left) and len(counted) >= _LEAST_ROUNDS:
+        elif math.isinf(left) and len(counted) >= (_LEAST_ROUNDS if each > 20 else MIN_ROUNDS):
             rotated_fully = len(counted) % len(self._stage.sides) == 0 or each > DEFAULT_SECONDS
             if rotated_fully and sum(round_.seconds for round_ in counted) >= DEFAULT_SECONDS:
                 return "time limit"

@@ -72,6 +72,10 @@ class RunDirectory:
         return cls(path, manifest)
 
     @staticmethod
+    def exists(path: Path) -> bool:
+        return (path / _MANIFEST).is_file()
+
+    @staticmethod
     def require_unused(path: Path) -> None:
         """Refuses what `create` would, so that it can be said before a long build."""
         try:

@@ -53,7 +53,9 @@ class Stage:
         return {name: as_text(value) for name, value in self.point.params}
 
     def load(self, path: Path) -> Script:
-        return load_script(path, dict(self.point.params))
+        strings = self.sides[0].settings.get("standard_conforming_strings", "on").lower()
+        standard = strings not in ("off", "false", "no", "0")
+        return load_script(path, dict(self.point.params), standard_strings=standard)
 
     def on_all_sides(self, action: Callable[[Side], T]) -> dict[str, T]:
         """For untimed work: at once, where the machine has room."""

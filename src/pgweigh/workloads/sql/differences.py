@@ -62,6 +62,15 @@ class Comparer:
     def notes(self, steps: Sequence[Step]) -> Iterator[Note]:
         first_occurrences = list({step.label: step for step in reversed(steps)}.values())[::-1]
         yield from self._plan_notes(first_occurrences)
+        for first in first_occurrences:
+            shapes = {self._shape(s, self._baseline) for s in steps if s.label == first.label}
+            if len(shapes - {()}) > 1:
+                yield Note(
+                    "This row is the mean of executions with different plans. "
+                    "Mark each with `-- pgweigh: step NAME` to see them apart.",
+                    step=first.label,
+                    level="warning",
+                )
         for side in self._others:
             if _random_stream(side) != _random_stream(self._baseline) and _mentions(
                 _RANDOM, self._scripts

@@ -45,7 +45,10 @@ def _apply(
                 name in reset
                 or "*" in reset
                 or statement.command == "connect"
-                or (statement.command in _ENDS_TRANSACTION and origin.changes[0].scope == "transaction")
+                or (
+                    statement.command in _ENDS_TRANSACTION
+                    and origin.changes[0].scope == "transaction"
+                )
             )
         if ends:
             del in_force[name]

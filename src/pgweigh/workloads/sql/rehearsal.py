@@ -55,7 +55,9 @@ def candidate_spans(script: Script) -> list[range]:
 
 
 class Rehearser:
-    def __init__(self, session: SqlSession, only_once: set[range], masked_types: Collection[str]) -> None:
+    def __init__(
+        self, session: SqlSession, only_once: set[range], masked_types: Collection[str]
+    ) -> None:
         self._masked_types = masked_types
         self._session = session
         self._player = session.player

@@ -1,0 +1,1 @@
+"""Measure a study's points on the workers of a Dask cluster."""

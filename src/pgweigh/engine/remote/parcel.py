@@ -1,0 +1,113 @@
+"""A study with all its files, for a machine that shares no file system with this one."""
+
+from __future__ import annotations
+
+import io
+import os
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from pgweigh.builds.plan import load_source
+from pgweigh.builds.snapshot import is_executable
+from pgweigh.errors import BadInput
+from pgweigh.study import CommandWorkload, Source, Study, input_files
+
+_MOST_BYTES = 1 << 30
+_SOURCES = Path("/pgweigh-sources")
+"""Where packed sources appear among the files; no such directory is needed."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    study: Study
+    files: dict[Path, tuple[bytes, int]]
+    """Contents and modes, by their paths on the sending machine."""
+    commits: dict[str, str]
+    """By the text of each source that was a git ref, which a tarball no longer tells."""
+
+    def unpack(self, root: Path) -> Study:
+        """Lay the files out under `root` as they lay under `/`, so that relative paths hold."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, Source) and value.kind == "installation":
+                return value  # it belongs to its machine, so each worker must have its own
+            if isinstance(value, Path):
+                return root / os.path.normpath(value).lstrip("/")
+            return None
+
+        for path, (content, mode) in self.files.items():
+            target = moved(path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+            target.chmod(mode & 0o755)
+        study: Study = _rewritten(self.study, moved)
+        study.directory.mkdir(parents=True, exist_ok=True)
+        return study
+
+
+def pack(study: Study, say: Callable[[str], None]) -> Parcel:
+    """Checks stay behind: they run on this machine."""
+    study = study.model_copy(update={"checks": {}})
+    paths = [path for path in (*input_files(study), *_command_files(study)) if path.is_file()]
+    if sum(path.stat().st_size for path in paths) > _MOST_BYTES:
+        raise BadInput(
+            "the study's files are too large to send to workers",
+            detail="The limit is 1 GB in all.",
+            hint="Generate the data in the set-up script, or run without --scheduler.",
+        )
+    files = {path: (path.read_bytes(), path.stat().st_mode) for path in paths}
+    commits: dict[str, str] = {}
+    packed: dict[Source, Source] = {}
+
+    def as_tarball(value: Any) -> Source | None:
+        if not isinstance(value, Source) or value.kind in ("release", "installation"):
+            return None
+        if value not in packed:
+            path = _SOURCES / f"{len(packed)}.tar.gz"
+            content, commit = _tarball(value, say)
+            files[path] = (content, 0o644)
+            commits.update({value.text: commit} if commit else {})
+            packed[value] = Source(kind="tarball", text=value.text, path=path)
+        return packed[value]
+
+    return Parcel(_rewritten(study, as_tarball), files, commits)
+
+
+def _command_files(study: Study) -> list[Path]:
+    return [
+        study.directory / word
+        for workload in study.workloads.values()
+        if isinstance(workload, CommandWorkload)
+        for word in workload.run
+        if not word.startswith("/") and os.path.isfile(study.directory / word)  # noqa: PTH113
+    ]
+
+
+def _tarball(source: Source, say: Callable[[str], None]) -> tuple[bytes, str | None]:
+    snapshot = load_source(source, say)
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+        for path, content in snapshot.contents(sorted(snapshot.files)):
+            member = tarfile.TarInfo(f"postgresql/{path}")
+            member.size = len(content)
+            member.mode = 0o755 if is_executable(snapshot.files[path]) else 0o644
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue(), snapshot.commit
+
+
+def _rewritten(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """A copy of a model in which each part that `replace` gives something for is replaced."""
+    if (replacement := replace(value)) is not None:
+        return replacement
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: _rewritten(part, replace) for name, part in value})
+    if isinstance(value, dict):
+        return {key: _rewritten(part, replace) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_rewritten(part, replace) for part in value)
+    return value

@@ -1,0 +1,108 @@
+"""What runs on a worker."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import pickle
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import distributed
+
+from pgweigh.deadline import Deadline
+from pgweigh.engine.lab import Lab, open_lab
+from pgweigh.engine.manifest import describe_run, this_machine
+from pgweigh.engine.point import Assignment, measure_point
+from pgweigh.engine.progress import Progress
+from pgweigh.engine.remote.parcel import Parcel
+from pgweigh.model import Manifest, Note, Outline, Record
+
+_MACHINE_LOCK = "\0pgweigh-worker"
+
+
+def describe(parcel: Parcel) -> Manifest:
+    with _lab(parcel, None) as (lab, _):
+        manifest = describe_run(lab, "")
+        builds = tuple(
+            dataclasses.replace(build.info, commit=parcel.commits.get(build.spec.source.text))
+            for build in lab.builds
+        )
+    return dataclasses.replace(manifest, builds=builds)
+
+
+def measure(
+    parcel: Parcel, manifest: Manifest, assignment: Assignment, limit: float | None, mailbox: str
+) -> None:
+    """Each record goes to the queue `mailbox` as it is made, so that none is lost with us."""
+    queue = distributed.Queue(mailbox)
+    with _lab(parcel, limit) as (lab, deadline):
+        notes = _other_builds(manifest, lab)
+
+        def send(record: Record) -> None:
+            if isinstance(record, Outline):
+                record = dataclasses.replace(record, notes=(*record.notes, *notes))
+            queue.put(pickle.dumps(record))
+
+        send(this_machine())
+        measure_point(lab, manifest, assignment, deadline, send)
+
+
+def _other_builds(manifest: Manifest, lab: Lab) -> list[Note]:
+    return [
+        Note(
+            f"{socket.gethostname()} has another build of {build.name} than the report lists: "
+            f"PostgreSQL {build.info.version}, {build.info.compiler}.",
+            build=build.name,
+            level="warning",
+        )
+        for build, listed in zip(lab.builds, manifest.builds, strict=True)
+        if build.info.identity != listed.identity
+    ]
+
+
+@contextlib.contextmanager
+def _lab(parcel: Parcel, limit: float | None) -> Iterator[tuple[Lab, Deadline]]:
+    with (
+        _until_abandoned() as wanted,
+        _machine_to_ourselves(wanted),
+        tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as root,
+        open_lab(parcel.unpack(Path(root)), Progress()) as lab,
+    ):
+        yield lab, Deadline(limit, parent=wanted)
+
+
+@contextlib.contextmanager
+def _until_abandoned() -> Iterator[Deadline]:
+    """Dask cannot stop a running task, so watch for the client giving it up or going away."""
+    worker = distributed.get_worker()
+    key = worker.get_current_task()
+    wanted, finished = Deadline(), threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(1.0):
+            task = worker.state.tasks.get(key)
+            if task is None or task.state == "cancelled":
+                wanted.cancel()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield wanted
+    finally:
+        finished.set()
+
+
+@contextlib.contextmanager
+def _machine_to_ourselves(deadline: Deadline) -> Iterator[None]:
+    """Several workers, or several studies, may share one machine."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        while True:
+            try:
+                lock.bind(_MACHINE_LOCK)
+                break
+            except OSError:
+                deadline.sleep(1.0, "the wait for another measurement")
+        yield
