@@ -26,6 +26,8 @@ def extra_purposes(stage: Stage) -> list[Purpose]:
 
 def slots_for(stage: Stage, slots: Sequence[Slot], purpose: Purpose) -> Sequence[Slot]:
     """The timed rounds' slots, made to suit another purpose."""
+    if purpose == "counts" and stage.spec.kind in ("recovery", "upgrade"):
+        slots = slots[-1:]  # until its end, the cluster has no data to ask about
     if purpose in _COUNTING:
         return [_for_counting(stage, slot) for slot in slots]
     if purpose == "output":

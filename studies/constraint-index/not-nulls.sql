@@ -1,0 +1,3 @@
+-- pgweigh: step create
+CALL create_tables();
+-- pgweigh: end
