@@ -84,7 +84,7 @@ def _turbo() -> str:
 
 def _instructions() -> str:
     try:
-        method = instruction_method()
+        method = instruction_method().name
     except PgweighError as error:
         return f"none: {error.message}"
     return "by perf, from hardware counters" if method == "perf" else f"by {method}; no counters"

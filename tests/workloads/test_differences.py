@@ -29,10 +29,9 @@ def test_a_changed_plan_is_described_and_stored_and_its_statement_runs_once(weig
 def test_a_plan_that_only_an_old_sample_changed_is_not_blamed_on_the_build(weigh):
     # One side's statistics come from unlucky rows, as a random sample's might.
     run = weigh(
-        "create table t with (autovacuum_enabled = off) as select case when "
+        "create table t with (autovacuum_enabled = off) as select g, case when "
         "current_setting('my.luck') = 'bad' then 7 else g end a from generate_series(1, 5000) g;\n"
-        "analyze t;\ndelete from t;\ninsert into t select generate_series(1, 5000);\n"
-        "vacuum t;\ncreate index on t (a);\nselect * from t where a = 7;",
+        "analyze t;\nupdate t set a = g;\ncreate index on t (a);\nselect * from t where a = 7;",
         ["18,my.luck=good", "18,my.luck=bad"],
     )
     assert "the build is not the cause" in all_notes(run)

@@ -15,6 +15,7 @@ Times = Mapping[tuple[str, str], float]
 SUSPECT = 1.35
 """One rehearsal is noisy, so a gap this wide only calls for a second look."""
 CONFIRMED = 1.2
+_TELLING_SECONDS = 0.02
 
 
 def rehearsed_times(slots: Sequence[Slot]) -> Times:
@@ -22,7 +23,9 @@ def rehearsed_times(slots: Sequence[Slot]) -> Times:
     for slot in slots:
         for build, behaviour in slot.step.behaviour.items():
             times[slot.step.label, build] += behaviour.seconds - behaviour.queued
-    return times
+    # One short execution says too little; a repeatable step was rehearsed many times over.
+    repeated = {slot.step.label for slot in slots if slot.step.repeatable}
+    return {key: t for key, t in times.items() if key[0] in repeated or t >= _TELLING_SECONDS}
 
 
 def measured_times(round_: Round, schedule: str) -> Times:

@@ -18,7 +18,7 @@ from pgweigh.engine.lab import Lab
 from pgweigh.engine.observe import metrics_as_read
 from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, Machine, Manifest, Note
-from pgweigh.study import input_files, points
+from pgweigh.study import Study, input_files, points
 
 _NEW_RUN = "Put it back as it was, or start a new run."
 

@@ -155,7 +155,7 @@ class Dispatcher:
             if patience.remaining() < 0:
                 raise RunFailed(
                     "the scheduler has no workers",
-                    hint="Start one with `dask worker ADDRESS`; a run that has begun can be resumed.",
+                    hint="Start one with `dask worker ADDRESS`. A begun run can be resumed.",
                 )
             self._progress.status("waiting for a worker")
             time.sleep(_POLL_SECONDS)

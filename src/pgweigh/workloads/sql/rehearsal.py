@@ -37,7 +37,8 @@ class Findings:
     failures: list[StatementFailure] = field(default_factory=list)
     restart_safe_at: dict[int, float] = field(default_factory=dict)
     """The seconds of set-up before each statement at which a restart would lose nothing."""
-    ended_at: int | None = None
+    stopped_by: StatementFailure | None = None
+    """The failure at which psql exited, as it does under ON_ERROR_STOP."""
 
 
 class NotRepeatable(Exception):
@@ -85,7 +86,9 @@ class Rehearser:
             elapsed += finding.behaviour.seconds
         player.advance(len(self._script.statements))
         findings.executed, findings.failures = player.executed, player.failures
-        findings.ended_at = player.position if player.psql.ended else None
+        last = self._script.statements[player.position - 1]
+        if player.psql.ended and player.failures and last.command != "quit":
+            findings.stopped_by = player.failures[-1]
         return findings
 
     def _try(self, step: Step, span: range) -> Finding:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from pgweigh.cluster import Player, Psql
-from pgweigh.errors import BadInput, RunFailed
+from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.script import Row, find_rows, load_script, roles
 from pgweigh.study import SqlWorkload, Study, protected_settings, workload_at
@@ -90,7 +90,8 @@ class Sql(Workload):
         for found in findings.values():
             for span, finding in found.by_span.items():
                 seconds[span.start] = max(seconds.get(span.start, 0), finding.behaviour.seconds)
-        self._refuse_early_end(findings)
+            if found.stopped_by:  # the rows are still those that the author meant
+                executed.update(range(found.stopped_by.index, len(self._script.statements)))
         rows = find_rows(self._script, executed, seconds)
         snapshot_at = self._automatic_snapshot(rows, findings)
         restarted = bool(snapshot_at or self._script.snapshot_at or self._spec.setup)
@@ -104,7 +105,9 @@ class Sql(Workload):
             notes += failure_notes(found.failures, steps, name)
             for step in steps:
                 finding = found.by_span.get(step.span)
-                if finding is None:
+                if finding is None and found.stopped_by:
+                    failed.append(f"{name}: psql stopped at {describe(found.stopped_by)}")
+                elif finding is None:
                     text = f"The script does not reach this step on {name}."
                     notes.append(Note(text, step=step.label, build=name, level="voids"))
                 elif finding.failed:
@@ -138,19 +141,6 @@ class Sql(Workload):
                     return Rehearser(session, only_once, types_to_mask(self._scripts)).rehearse()
             except NotRepeatable as error:
                 only_once.add(error.span)
-
-    def _refuse_early_end(self, findings: dict[str, Findings]) -> None:
-        if any(found.by_span for found in findings.values()):
-            return
-        for found in findings.values():
-            if found.ended_at is not None and found.failures:
-                failure = found.failures[-1]
-                raise RunFailed(
-                    "psql stopped before the first measured statement",
-                    detail=failure.message,
-                    hint="Correct the statement that failed.",
-                    where=failure.statement.where,
-                )
 
     def _automatic_snapshot(
         self, rows: tuple[Row, ...], findings: dict[str, Findings]

@@ -1,0 +1,47 @@
+"""A git history of PostgreSQL with slowdowns of a known size planted in it."""
+
+from pathlib import Path
+
+from pgweigh.builds.git import git
+from pgweigh.builds.snapshot import is_executable
+from pgweigh.builds.upstream import release_source
+
+FILE = "src/backend/utils/adt/int.c"
+_FUNCTION = "int4mod(PG_FUNCTION_ARGS)\n{\n"
+SCRIPT = "SELECT sum(g % 7) FROM generate_series(1, 200) g;\n"
+"""Nearly all of its time goes to the loop that `with_work` adds to the % operator."""
+
+
+def with_work(text, steps):
+    """int.c with a chain of `steps` dependent multiplications in each call of int4mod."""
+    start = text.index(_FUNCTION)
+    loop = (
+        "\t{\n\t\tuint64 x = arg1;\n\n"
+        f"\t\tfor (int i = 0; i < {steps}; i++)\n"
+        '\t\t{\n\t\t\tx *= x | 3;\n\t\t\t__asm__ volatile("" : "+r"(x));\n\t\t}\n\t}\n'
+    )
+    place = text.index("\t/* No overflow is possible */", start)
+    return text[:place] + loop + text[place:]
+
+
+def make_history(directory: Path, steps_by_commit, broken=()):
+    """One commit for each number of steps; returns their ids. Each changes the compiled code."""
+    source = release_source("18", print)
+    for name, content in source.contents(source.files):
+        path = directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        path.chmod(0o755 if is_executable(source.files[name]) else 0o644)
+    original = (directory / FILE).read_text()
+    identity = ["-c", "user.name=pgweigh", "-c", "user.email=", "-c", "gc.auto=0"]
+    git(directory, "init", "-q")
+    git(directory, "-c", "core.compression=0", "add", "-f", ".")
+    commits = []
+    for number, steps in enumerate(steps_by_commit):
+        extra = f"\nextern int step{number}(void);\nint step{number}(void) {{ return {number}; }}\n"
+        if number in broken:
+            extra += "this does not compile\n"
+        (directory / FILE).write_text(with_work(original, steps) + extra)
+        git(directory, *identity, "commit", "-aq", "--no-gpg-sign", "-m", f"Step {number}")
+        commits.append(git(directory, "rev-parse", "HEAD").text.strip())
+    return commits
