@@ -14,6 +14,7 @@ from pgweigh.model import Note, Point, Purpose, QueryPlan, ScheduleName
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.probes.cpu import server_cpu_seconds
 from pgweigh.study import Study
+from pgweigh.workloads.background import BackgroundSessions
 from pgweigh.workloads.stage import Side, Stage
 
 
@@ -40,6 +41,10 @@ class Step:
     """What the kind wants under `auto`."""
     pinned: bool | None = None
     """Whether to share one CPU under `alternate`, if the kind knows."""
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.stop)
 
 
 @dataclass(frozen=True)
@@ -86,12 +91,14 @@ class Session(ABC):
         self.side = side
         self.occasion = occasion
         self.stack = ExitStack()
+        self.background = BackgroundSessions(stage, side)
         self._monitor: Psql | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
             on_failure.push(self.stack)
             self.begin()
+            self.stack.callback(self.background.leave)
             on_failure.pop_all()
         return self
 
@@ -148,7 +155,7 @@ class Session(ABC):
         return ""
 
     def cpu_seconds(self) -> float:
-        return server_cpu_seconds(self.server)
+        return server_cpu_seconds(self.server) - self.background.cpu_seconds()
 
 
 class Workload(ABC):
