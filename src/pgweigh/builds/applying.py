@@ -176,7 +176,7 @@ def _apply_hunks(content: bytes, hunks: list[Hunk], liberties: list[str], lenien
                 liberties.append(
                     "at the nearest of several matches" if ambiguous else "with offsets"
                 )
-        elif lenient and (loose := _find_loosely(lines, hunk.lines, done)):
+        elif lenient and not hunk.cut_short and (loose := _find_loosely(lines, hunk.lines, done)):
             place, skipped, body, liberty = loose
             liberties.append(liberty)
         else:

@@ -98,7 +98,7 @@ class Compilation:
             tree.empty()
             changed = list(source.files)
             say(f"compiling {self.name} in full, which can take several minutes")
-        else:
+        elif changed:
             say(f"compiling {self.name}: {len(changed)} file{'s' * (len(changed) != 1)} changed")
         self.log.write_bytes(b"")
         tree.remember(running=True)

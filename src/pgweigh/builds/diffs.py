@@ -29,6 +29,8 @@ class Hunk:
     lines: list[Line]
     position: int
     """Its line in the patch."""
+    cut_short: bool = False
+    """The patch ends within its context, which is in order only if the rest was blank."""
 
 
 @dataclass
@@ -145,6 +147,8 @@ class _Parser:
         hunk = Hunk(int(header[1]) - bool(old), [], self.at)
         while old or new:
             line = self.peek()
+            if self.at >= len(self.lines) and old == new <= 3:
+                line, hunk.cut_short = "", True
             if line[:1] in ("", "\t"):  # the leading space was trimmed
                 line = " " + line
             old, new = old - (line[0] in " -"), new - (line[0] in " +")

@@ -164,6 +164,8 @@ def _open_mail(message: bytes, label: str) -> tuple[list[Member], bytes]:
 
 def _parse(content: bytes, name: str) -> list[Patch]:
     text = content.decode(errors="surrogateescape")
+    if re.search(r"^\x1b\[[\d;]*m[-+@]", text, re.M):  # git diff --color
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)
     # A CR on a hunk's header shows that the patch was converted, and not the patched file.
     if re.search(r"^(@@ -|\*{15}|diff --git |base-commit: ).*\r$", text, re.M):
         text = re.sub(r"\r+\n", "\n", text).removesuffix("\r")

@@ -49,7 +49,7 @@ async def _versions(downloads: Path) -> set[str]:
 
     gateway = rattler.Gateway(cache_dir=downloads / "index")
     found = await gateway.query(
-        [CHANNEL], [rattler.Platform.current()], ["postgresql"], recursive=False
+        [CHANNEL], [rattler.Subdir.current()], ["postgresql"], recursive=False
     )
     versions = {str(record.version) for records in found for record in records}
     return {version for version in versions if re.fullmatch(r"\d\d+\.\d+", version)}

@@ -9,7 +9,7 @@ import platform
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def release_source(release: str, say: Say) -> Snapshot:
 def _find(release: str) -> _Offer:
     site = os.environ.get("PGWEIGH_SOURCE_URL")
     reasons, unreachable = [], False
-    finders = [functools.partial(_from_site, site or SITE)]
+    finders: list[Callable[[str], _Offer]] = [functools.partial(_from_site, site or SITE)]
     for finder in finders if site else [_from_apt, *finders]:
         try:
             return finder(release)
