@@ -1,0 +1,62 @@
+"""pgweigh's precision and speed, beside the other ways to measure.
+
+    python benchmarks [--size quick|full] [PART ...]
+
+Run nothing else meanwhile. builds.py and bisection.py, which compile a lot, are run by themselves.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import verdicts
+from agreement import agreement
+from contest import contest
+from layouts import layouts
+from scaling import scaling
+
+
+@dataclass(frozen=True)
+class Size:
+    budget: int
+    """Seconds for each contender in each trial."""
+    trials: int
+    null_runs: int
+
+
+SIZES = {"quick": Size(8, 1, 3), "full": Size(30, 5, 60)}
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (
+        verdicts.same_build,
+        verdicts.planted,
+        verdicts.two_percent,
+        verdicts.twenty_cells,
+        verdicts.overhead,
+        contest,
+        agreement,
+        layouts,
+        scaling,
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Parts: " + ", ".join(PARTS))
+    parser.add_argument("--size", choices=SIZES, default="quick")
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    sys.stdout.reconfigure(line_buffering=True)
+    for name in arguments.parts or PARTS:
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory(prefix="pgweigh-benchmark-") as directory:
+            PARTS[name](Path(directory), SIZES[arguments.size])
+        print(f"[{name}: {time.monotonic() - started:.0f} s]\n")
+
+
+main()

@@ -1,0 +1,81 @@
+"""pgweigh, hyperfine and a median of three, each with the same time for the same planted change."""
+
+import contextlib
+import math
+import statistics
+import sys
+import time
+from collections import defaultdict
+
+import subjects
+from rivals import Rivals
+
+from pgweigh import process
+
+EFFECTS = (0, 2, 10, 100)
+CONTENDERS = ("pgweigh", "hyperfine", "median of 3")
+_NEIGHBOUR = """
+import random, time
+random.seed(1)
+block = bytearray(64 << 20)
+end = time.monotonic() + 6 * 3600
+while time.monotonic() < end:
+    time.sleep(random.uniform(0.1, 2.0))
+    burst = time.monotonic() + random.uniform(0.1, 2.0)
+    while time.monotonic() < burst:
+        block[:] = bytes(len(block))
+"""
+
+
+@contextlib.contextmanager
+def bursty_neighbour():
+    """Copies memory half of the time. As our child it is never taken for a disturbance."""
+    neighbour = process.spawn([sys.executable, "-c", _NEIGHBOUR])
+    try:
+        yield
+    finally:
+        process.kill(neighbour)
+
+
+def contest(directory, size):
+    held = defaultdict(list)
+    print(f"RMS error of the estimate, {size.budget} s for each, {size.trials} trial(s) an effect")
+    print("| Workload | Machine | pgweigh | hyperfine | median of 3 | Target | Reached | Seconds |")
+    print("|---|---|--:|--:|--:|---|---|---|")
+    for machine, setting in (("as it is", contextlib.nullcontext), ("neighbour", bursty_neighbour)):
+        for subject in subjects.ALL:
+            with Rivals(subject, directory) as rivals, setting():
+                errors, seconds = _errors(subject, rivals, directory, size, held)
+            rms = {name: math.sqrt(statistics.mean(e * e for e in errors[name])) for name in errors}
+            if subject is subjects.CPU:
+                target, share, limit = "1/10 of hyperfine", rms["pgweigh"] / rms["hyperfine"], 0.1
+            else:
+                best = min(rms["hyperfine"], rms["median of 3"])
+                target, share, limit = "1/2 of the best", rms["pgweigh"] / best, 0.5
+            cells = " | ".join(f"{rms[name]:.2%}" for name in CONTENDERS)
+            used = ", ".join(f"{statistics.mean(seconds[name]):.0f}" for name in CONTENDERS)
+            reached = f"{share:.2f}, {'met' if share <= limit else 'missed'}"
+            print(f"| {subject.name} | {machine} | {cells} | {target} | {reached} | {used} |")
+    for schedule, inside in held.items():
+        print(f"95% intervals under {schedule} that hold the truth: {sum(inside)} of {len(inside)}")
+
+
+def _errors(subject, rivals, directory, size, held):
+    errors, seconds = defaultdict(list), defaultdict(list)
+    for percent in EFFECTS * size.trials:
+        truth = 1 + percent / 100
+        rivals.plant(percent)
+        for name in CONTENDERS:
+            rivals.settle()
+            started = time.monotonic()
+            if name == "pgweigh":
+                result = subject.weigh(directory, percent, rounds=1000, max_time=size.budget)
+                ratio = result.ratio
+                if result.interval:
+                    held[result.schedule].append(result.interval[0] <= truth <= result.interval[1])
+            else:
+                measure = rivals.hyperfine if name == "hyperfine" else rivals.median_of_three
+                ratio = measure(size.budget)
+            seconds[name].append(time.monotonic() - started)
+            errors[name].append(math.log(ratio / truth))
+    return errors, seconds

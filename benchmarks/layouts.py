@@ -1,0 +1,54 @@
+"""Code that never runs must not get a verdict, while a real 4% still does."""
+
+import difflib
+
+import planted
+
+import pgweigh
+from pgweigh.builds.upstream import release_source
+
+# Planning runs through much code, and so feels where that code lies.
+PLANNER_LOOP = """DO $$ BEGIN FOR i IN 1..100 LOOP
+EXECUTE 'SELECT 1 FROM pg_class c JOIN pg_am a ON a.oid = c.relam WHERE c.oid = 0';
+END LOOP; END $$;
+"""
+
+
+def _patch(path, name, change):
+    old = release_source("18", print).read(name).decode()
+    lines = (old.splitlines(True), change(old).splitlines(True))
+    path.write_text("".join(difflib.unified_diff(*lines, f"a/{name}", f"b/{name}")))
+    return path
+
+
+def _unused_functions(text):
+    function = "extern long unused{0}(long x);\nlong unused{0}(long x) {{ return x * x + {0}; }}\n"
+    return text + "".join(function.format(number) for number in range(37))
+
+
+def _weigh(directory, name, script, builds, seed):
+    (directory / "layouts.sql").write_text(script)
+    options = pgweigh.Options(threshold=0.01, seed=seed)
+    out = directory / f"layouts-{name}-{seed}"
+    return pgweigh.run(directory / "layouts.sql", out=out, builds=builds, options=options).results[
+        0
+    ]
+
+
+def layouts(directory, size):
+    early_file = "src/backend/access/common/heaptuple.c"
+    unused = _patch(directory / "unused.patch", early_file, _unused_functions)
+    results = [
+        _weigh(directory, "unused", PLANNER_LOOP, ["18", f"18+{unused}"], seed)
+        for seed in range(10)
+    ]
+    print("Only unused functions added, at --threshold 1%:")
+    for result in results:
+        over = "over fresh link orders" if result.over_layouts else "one link order"
+        print(f"  {result.ratio - 1:+.2%} {result.verdict}, {result.rounds} rounds, {over}")
+    patches = [
+        _patch(directory / f"{n}.patch", planted.FILE, lambda text, n=n: planted.with_work(text, n))
+        for n in (10_000, 10_400)
+    ]
+    real = _weigh(directory, "real", planted.SCRIPT, [f"18+{patch}" for patch in patches], 0)
+    print(f"A real 4%: {real.ratio - 1:+.2%} {real.verdict}, over layouts: {real.over_layouts}")

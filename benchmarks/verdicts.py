@@ -1,0 +1,78 @@
+"""Are the verdicts right, and how soon do they come?"""
+
+import time
+from unittest import mock
+
+import subjects
+
+import pgweigh
+from pgweigh.engine import rounds
+
+
+def _shown(result):
+    low, high = (bound - 1 for bound in result.interval)
+    return f"{result.ratio - 1:+.2%} ({low:+.2%} to {high:+.2%}), {result.rounds} rounds"
+
+
+def same_build(directory, size):
+    results = [subjects.CPU.weigh(directory, 0) for _ in range(10)]
+    largest = max(abs(result.ratio - 1) for result in results)
+    print("Same build on both sides:", *(result.verdict for result in results))
+    print(f"  the largest estimate is {largest:.2%}; target: none better or worse")
+
+
+def planted(directory, size):
+    for schedule in ("duet", "alternate"):
+        result = subjects.CPU.weigh(directory, 10, schedule=schedule)
+        print(f"10% more work under {schedule}: {_shown(result)}")
+    result = subjects.SLEEP.weigh(directory, 100)
+    print(f"Twice the sleep: {result.ratio:.3f}x under {result.schedule}")
+
+
+def two_percent(directory, size):
+    found, times = 0, []
+    for _ in range(10):
+        started = time.monotonic()
+        result = subjects.CPU.weigh(directory, 2, threshold=0.01, max_time=28)
+        times.append(time.monotonic() - started)
+        found += result.verdict == "worse" and times[-1] <= 30
+    print(f"2% at --threshold 1%, found within 30 s: {found} of 10; target 9")
+    print("  seconds:", *(f"{seconds:.0f}" for seconds in sorted(times)))
+
+
+def twenty_cells(directory, size):
+    script = directory / "twenty.sql"
+    query = "SELECT sum(g % {0}) FROM generate_series(1, {0}000) g;\n"
+    script.write_text("".join(query.format(n) for n in range(2, 22)))
+    false = cells = 0
+    for number in range(size.null_runs):
+        options = pgweigh.Options(seed=number)
+        out = directory / f"twenty-{number}"
+        results = pgweigh.run(script, out=out, builds=["18", "18"], options=options).results
+        false += any(result.changed for result in results)
+        cells += sum(result.verdict == "same" for result in results)
+    print(f"Runs of 20 unchanged cells with a false verdict: {false} of {size.null_runs}")
+    print(f"  {cells} of {20 * size.null_runs} cells were called the same")
+
+
+def overhead(directory, size):
+    inside = []
+
+    def timed(schedule):
+        def run(*arguments):
+            started = time.monotonic()
+            result = schedule(*arguments)
+            inside.append(time.monotonic() - started)
+            return result
+
+        return run
+
+    with (
+        mock.patch.object(rounds, "duet", timed(rounds.duet)),
+        mock.patch.object(rounds, "alternate", timed(rounds.alternate)),
+    ):
+        started = time.monotonic()
+        subjects.CPU.weigh(directory, 0, rounds=1000, max_time=60)
+        wall = time.monotonic() - started
+    print(f"Of {wall:.0f} s, {1 - sum(inside) / wall:.1%} went to anything but timed turns")
+    print("  (initdb, rehearsal, copies, starts and warm-ups); target 15%")
