@@ -64,6 +64,13 @@ def test_flags_in_the_environment_do_not_reach_a_build(tiny_make, output, monkey
     assert output(tiny_make.spec()) == 101
 
 
+def test_the_work_trees_path_does_not_reach_the_code(tiny_make, output):
+    tiny_make.write(ANSWER, "int answer(void) { return sizeof __FILE__; }")
+    rule = "answer.o: answer.c\n\t$(CC) -c $(CURDIR)/answer.c\ninstall:"
+    tiny_make.replace("src/backend/Makefile", "install:", rule)
+    assert output(tiny_make.spec()) == 100 + len(f"../source/{ANSWER}\0")
+
+
 def test_two_runs_that_want_one_build_compile_it_once(tiny_make, output):
     said = []
     with ThreadPoolExecutor(2) as pool:

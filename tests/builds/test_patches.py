@@ -188,7 +188,7 @@ def test_plain_diffs_create_and_delete_files():
     [
         (b"", "no patch was found"),
         (b"<html>Not found</html>", "no patch was found"),
-        (WHOLE.encode()[:-30], "damaged"),
+        (WHOLE[: WHOLE.index("+\tsecond")].encode(), "damaged"),
         (WHOLE[: WHOLE.index(" \tline 12;")].encode(), "does not match"),
         (WHOLE.encode() + b"+one more\n", "longer than its header"),
         (b"Binary files a/src/x and b/src/x differ\n" + WHOLE.encode(), "binary file"),

@@ -87,6 +87,7 @@ class Compilation:
             "CCACHE_DIR": os.environ.get("CCACHE_DIR") or str(self.ccache),
             "CCACHE_DEPEND": "1",
             "CCACHE_NOHASHDIR": "1",  # lets work trees share objects
+            "CCACHE_IGNOREOPTIONS": "-fmacro-prefix-map=*",
             "CCACHE_BASEDIR": "",
             **self.recipe.variables,
         }
@@ -103,7 +104,7 @@ class Compilation:
         self.log.write_bytes(b"")
         tree.remember(running=True)
         tree.sync(source, changed)
-        self._put_ccache_on_path()
+        self._wrap_compiler()
         try:
             if self.recipe.system == "meson":
                 self._compile_with_meson()
@@ -126,13 +127,25 @@ class Compilation:
             for path in changed
         )
 
-    def _put_ccache_on_path(self) -> None:
-        """Under the compiler's name, so that the binary is the same with and without it."""
-        if "/" not in self.recipe.compiler:
-            link = make_directory(self.tree.root / "bin") / self.recipe.compiler
-            link.unlink(missing_ok=True)
-            if ccache := shutil.which("ccache"):
-                link.symlink_to(ccache)
+    def _wrap_compiler(self) -> None:
+        """Add ccache, and keep the tree's path out of the scanners, where flex puts it.
+
+        The wrapper has the compiler's name because PostgreSQL compiles CC and CFLAGS into itself.
+        """
+        compiler = self.recipe.compiler
+        if "/" in compiler:
+            return
+        command = [compiler, f"-fmacro-prefix-map={self.tree.root}=.."]
+        if process.run([*command, "-E", "-xc", "/dev/null"], check=False).status:
+            command.pop()  # before gcc 8
+        if shutil.which("ccache"):
+            command.insert(0, "ccache")
+        wrapper = make_directory(self.tree.root / "bin") / compiler
+        wrapper.unlink(missing_ok=True)
+        wrapper.touch(0o700)
+        script = f'#!/bin/sh\nPATH={shlex.quote(search_path())}\nexec {shlex.join(command)} "$@"\n'
+        wrapper.write_bytes(os.fsencode(script))
+        wrapper.chmod(0o755)
 
     def _compile_with_meson(self) -> None:
         if not self.tree.state["configured"]:

@@ -18,6 +18,8 @@ from pgweigh.model import BuildInfo
 from pgweigh.study.model import BuildSpec
 
 OLDEST_MAJOR = 10
+_UNUSED = shutil.ignore_patterns("terminfo", "man", "locale")
+"""Two thirds of a prebuilt release's files."""
 
 
 def environment(prefix: Path, spec: BuildSpec | None = None) -> dict[str, str]:
@@ -147,7 +149,7 @@ def copy_build(build: Build, scratch: Path) -> Build:
         for part in parts:
             target = root / part.relative_to(top)
             make_directory(target.parent)
-            shutil.copytree(part, target, symlinks=True)
+            shutil.copytree(part, target, symlinks=True, ignore=_UNUSED)
         make_readable(root)
         prefix = root / build.prefix.relative_to(top)
         if _is_conda(prefix):
