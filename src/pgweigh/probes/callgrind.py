@@ -26,8 +26,13 @@ from pgweigh.probes.newcomers import newcomers_awaited
 # unless the server starts during one.
 _LAUNCH = (
     'on=no; if [ -e "$0/counting" ]; then on=yes; fi; '
+    # valgrind counts each byte of a `rep` instruction, so have glibc use its vector loops.
+    "never=2000000000; export GLIBC_TUNABLES=${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}"
+    "glibc.cpu.x86_rep_stosb_threshold=$never:glibc.cpu.x86_rep_movsb_threshold=$never; "
     'exec valgrind --command-line-only=yes --tool=callgrind --instr-atstart=$on "$@"'
 )
+_WOKEN_BY_THE_CLOCK = re.compile(rb"\) (BgBufferSync|XLogBackgroundFlush)\n")
+"""The background writer and the WAL writer, of which one tick can outweigh a short step."""
 _SWITCH_SECONDS = 0.7
 """About the CPU time that switching off and on again costs: all code is translated anew."""
 _ANSWER_SECONDS = 120
@@ -40,10 +45,13 @@ class CallgrindProbe(Probe):
         self._files = workspace.server_directory("callgrind")
         pattern = str(self._files).replace("%", "%%")
         self.launcher = (
-            *("sh", "-c", _LAUNCH, self._files, "--quiet", "--dump-line=no"),
+            *("sh", "-c", _LAUNCH, self._files, "--quiet"),
             f"--callgrind-out-file={pattern}/out.%p",
             f"--vgdb-prefix={self._files}/vgdb",
             "--dump-before=fork_process",
+            # It is chance whether statistics fall due, and whether the client must be waited for.
+            *("--toggle-collect=pgstat_report_stat", "--toggle-collect=secure_read"),
+            "--collect-atstart=yes",
             # A forked process answers vgdb only under the first; the second spares other programs.
             *("--trace-children=yes", "--trace-children-skip=*"),
         )
@@ -87,8 +95,9 @@ class CallgrindProbe(Probe):
                 self._ask(pid, server.deadline, "dump")
         count = 0
         for path in self._files.glob("out.*"):
-            if total := _TOTAL.search(path.read_bytes()):  # the line that is written last
-                count += int(total[1])
+            dump = path.read_bytes()
+            if total := _TOTAL.search(dump):  # the line that is written last
+                count += 0 if _WOKEN_BY_THE_CLOCK.search(dump) else int(total[1])
                 path.unlink()
         return count
 
@@ -135,8 +144,11 @@ class CallgrindProbe(Probe):
             assert target.stdin and target.stdout
             with contextlib.suppress(BrokenPipeError):
                 os.write(target.stdin.fileno(), b"ready\n")
-            if (answer := target.stdout.readline()) != b"ready\n":
-                raise RunFailed(answer.decode(errors="replace").strip() or "it does not start")
+            complaints = b""
+            while (line := target.stdout.readline()) != b"ready\n":
+                if not line:
+                    raise RunFailed(process.tail(complaints.decode(errors="replace"), 3))
+                complaints += line
             try:
                 self._ask(target.pid, Deadline(20), "dump")
             except OutOfTime:
