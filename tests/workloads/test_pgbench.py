@@ -163,13 +163,16 @@ def test_variables_scale_and_seed_reach_a_script_in_any_encoding(bench):
     assert all(result.ratio == 1 for result in run.results)
 
 
-def test_a_cold_run_has_a_newly_started_server(bench):
+def test_a_cold_run_restarts_the_server_after_the_reset(bench):
     run = bench(
-        "cold = true\nduration = 0.1",
+        "cold = true\nduration = 0.1\nmetrics = ['tps', 'restarted']",
+        rest="[metrics.restarted]\n"
+        "sql = 'select (pg_postmaster_start_time() > started)::int from t'",
         reset="create table t as select pg_postmaster_start_time() started;",
-        script="select 1 / (pg_postmaster_start_time() > started)::int from t;",
+        script="select 1;",
     )
     assert values(run)["tps"] > 0
+    assert values(run)["restarted"] == 1
     assert schedules(run) == {"solo"}
 
 

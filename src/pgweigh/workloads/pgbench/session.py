@@ -139,7 +139,7 @@ class TimedSession(_PgbenchSession):
         turns = 1 if self._solo else step.repeat or 1
         if not self._turns:
             self._first_cpu = self.cpu_seconds()
-            self._began = self._pgbench and self._pgbench.now()
+            self._began = self._pgbench.now() if self._pgbench else None
         if (pgbench := self._pgbench) is None:
             pgbench = self._launch()
             pgbench.wait_until_connected()
