@@ -19,7 +19,7 @@ from pgweigh.study.model import BuildSpec
 
 OLDEST_MAJOR = 10
 _UNUSED = shutil.ignore_patterns("terminfo", "man", "locale")
-"""Two thirds of a prebuilt release's files."""
+"""Thousands of files in a prebuilt release, which no server reads."""
 
 
 def environment(prefix: Path, spec: BuildSpec | None = None) -> dict[str, str]:
