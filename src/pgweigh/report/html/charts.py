@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from pgweigh.analysis import Analysis, Observation, Result
 from pgweigh.analysis.sweeps import other_params, row_variables
@@ -79,13 +81,10 @@ def _sweep(
                 levels.setdefault((builds.index(build), at), (value, interval, result))
     values = [value for value, _, _ in levels.values()]
     unit, size = _axis_unit(values, results[0].unit)
-    numbers = [s for s in settings if isinstance(s, int | float) and not isinstance(s, bool)]
-    numeric = len(numbers) == len(settings)
     return {
         "variable": variable,
         "settings": [figures.setting(setting) for setting in settings],
-        "positions": numbers if numeric else None,
-        "logX": numeric and _calls_for_log(numbers),
+        **_setting_axis(settings),
         "logY": _calls_for_log(values),
         "unit": unit,
         "points": [
@@ -100,6 +99,25 @@ def _sweep(
             for (build, at), (value, interval, result) in sorted(levels.items())
         ],
     }
+
+
+def _setting_axis(settings: Sequence[Value]) -> Json:
+    """Linear or log, whichever spreads the settings more evenly."""
+    numbers = [s for s in settings if isinstance(s, int | float) and not isinstance(s, bool)]
+    if len(numbers) < len(settings):
+        return {"positions": list(range(len(settings))), "scale": "names"}
+    rising = sorted(numbers)
+    positive = [number for number in rising if number > 0]
+    if len(positive) < 3 or _widest_gap(positive) <= _widest_gap([*map(math.log, positive)]):
+        return {"positions": numbers, "scale": "linear"}
+    if positive == rising:
+        return {"positions": numbers, "scale": "log"}
+    # A log axis has no place for the 0 of 0, 10, 100, 1000.
+    return {"positions": [rising.index(number) for number in numbers], "scale": "ranks"}
+
+
+def _widest_gap(rising: Sequence[float]) -> float:
+    return max(b - a for a, b in pairwise(rising)) / (rising[-1] - rising[0] or 1)
 
 
 def _rounds(results: Sequence[Result], builds: Sequence[str]) -> Json:

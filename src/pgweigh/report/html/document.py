@@ -58,7 +58,9 @@ def render_html(analysis: Analysis) -> str:
         read=_read,
         libraries=libraries,
         packed_libraries=_packed_libraries(libraries),
-        packed_data=_packed(json.dumps(data, ensure_ascii=False, separators=(",", ":"))),
+        packed_data=_packed(
+            json.dumps(_by_column(data), ensure_ascii=False, separators=(",", ":"))
+        ),
     )
     return valid_unicode(page) + "\n"
 
@@ -69,6 +71,15 @@ def _plain_text(analysis: Analysis) -> str:
     if (more := len(lines) - _LINES_WITHOUT_SCRIPTS) > 0:
         lines[_LINES_WITHOUT_SCRIPTS:] = [f"... and {more} more lines"]
     return "\n".join(lines)
+
+
+def _by_column(value: object) -> object:
+    """Lists of objects pack far smaller as a list for each key. start.js turns them back."""
+    if isinstance(value, dict):
+        return {key: _by_column(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return {"byColumn": {key: [_by_column(item[key]) for item in value] for key in value[0]}}
+    return value
 
 
 def _read(path: str) -> str:

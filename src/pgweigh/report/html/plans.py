@@ -14,7 +14,8 @@ def plan_comparisons(analysis: Analysis) -> list[Json]:
     """Builds with the same plan share a column. Steps whose plans differ come first."""
     several = has_several_points(analysis)
     comparisons = []
-    for step in analysis.plans:
+    rows = {(result.point, result.step): at for at, result in enumerate(analysis.results)}
+    for step in sorted(analysis.plans, key=lambda step: rows.get((step.point, step.step), 0)):
         owners: dict[str, list[str]] = defaultdict(list)
         for build in analysis.builds:
             if text := step.plans.get(build.name):

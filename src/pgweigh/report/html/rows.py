@@ -13,6 +13,8 @@ from pgweigh.report.table import metric_title
 
 Json = dict[str, Any]
 
+_LARGEST_SIZE = 100
+
 
 def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
     """In the order of the run. `cell` is the place of a row's chart among the rounds."""
@@ -63,17 +65,19 @@ def measured_cells(analysis: Analysis) -> list[list[Result]]:
 
 
 def size_of_change(result: Result) -> float:
-    """For sorting. Any real change outranks all that may be noise, which stay below 1."""
+    """For sorting. Any real change outranks all that may be noise, which are negative."""
     if result.rounds == 0 or result.baseline_value == result.value:
-        return 0
+        return -1e9
     ratio = result.ratio or 0
-    size = 1 - min(ratio, 1 / ratio) if ratio > 0 else 1
-    return float(f"{1 + size if result.changed else size / 2:.9g}")
+    size = min(abs(math.log(ratio)), _LARGEST_SIZE) if ratio > 0 else _LARGEST_SIZE
+    return float(f"{size if result.changed else -1 / max(size, 1e-9):.4g}")
 
 
 def rounded(value: float | None) -> float | None:
-    """Six digits are more than a chart shows, and JSON has no infinity."""
-    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
+    """Five digits are more than a chart shows, but counts stay whole. JSON has no infinity."""
+    if value is None or not math.isfinite(value):
+        return None
+    return value if value == round(value) else float(f"{value:.5g}")
 
 
 def _verdict(result: Result) -> str:
@@ -85,11 +89,12 @@ def _verdict(result: Result) -> str:
 def _position(result: Result) -> Json:
     """A ratio of negative values would point the wrong way, so those get no mark."""
     before, after = result.baseline_value, result.value
+    nowhere = {"ratio": None, "interval": None, "fromZero": False}
     if result.baseline == result.build or before is None or after is None:
-        return {}
+        return nowhere
     if not result.rounds or min(before, after) < 0:
-        return {}
+        return nowhere
     if result.ratio is None:
-        return {"ratio": 1} if before == after else {"fromZero": True}
+        return nowhere | ({"ratio": 1} if before == after else {"fromZero": True})
     interval = result.interval and [rounded(end) for end in result.interval]
-    return {"ratio": rounded(result.ratio), "interval": interval}
+    return nowhere | {"ratio": rounded(result.ratio), "interval": interval}

@@ -72,7 +72,7 @@ class Pages {
     const pager = this.section.querySelector(".pager");
     pager.hidden = found.length <= this.perPage;
     pager.replaceChildren(
-      `${start + 1}–${end} of ${found.length}`,
+      `${start + 1} to ${end} of ${found.length}`,
       button("Previous", start - this.perPage, start === 0),
       button("Next", end, end === found.length),
     );

@@ -1,10 +1,12 @@
-sections.profiles = (section, report) => new Pages(section, report.profiles, 1, ([profile], pages) => {
-  const figure = element("figure", {}, caption(profile), element("p", {}, profile.summary));
-  pages.body.append(figure);
-  if (!profile.frames.length) return;
-  const table = figure.appendChild(element("div.scroll"));
-  const search = drawFlameGraph(figure, profile);
-  if (profile.functions.length) table.append(functionTable(profile, search));
+sections.profiles = (section, report) => new Pages(section, report.profiles, 2, (profiles, pages) => {
+  for (const profile of profiles) {
+    const figure = element("figure", {}, caption(profile), element("p", {}, profile.summary));
+    pages.body.append(figure);
+    if (!profile.frames.length) continue;
+    const table = figure.appendChild(element("div.scroll"));
+    const search = drawFlameGraph(figure, profile);
+    if (profile.functions.length) table.append(functionTable(profile, search));
+  }
 });
 
 function duration(seconds) {
@@ -22,7 +24,7 @@ function changeOf([before, after]) {
 
 function functionTable({ builds, functions }, search) {
   const times = ["Self", "With callees"].flatMap((kind) => builds.map((build) => `${kind}, ${build}`));
-  return element("table", { style: "margin-bottom: 16px" },
+  return element("table", {},
     element("thead", {}, element("tr", {},
       element("th", {}, "Function"), times.map((text) => element("th.number", {}, text)), element("th.wide", {}, "Called from"))),
     element("tbody", {}, functions.map(({ name, times, callers }) => element("tr", {},

@@ -98,7 +98,7 @@ function resultLine(row, details, compared, report) {
 const logarithm = (ratio) => (ratio === null ? Infinity : Math.log(Math.max(ratio, 0)));
 const centreOf = (row) => (row.fromZero ? Infinity : logarithm(row.ratio));
 const endsOf = (row) => row.interval?.map(logarithm) ?? [centreOf(row), centreOf(row)];
-const isPlotted = (row) => row.fromZero || row.ratio !== undefined;
+const isPlotted = (row) => row.fromZero || row.ratio !== null;
 const arrowsOf = (row, axis) => (isPlotted(row) ? endsOf(row) : []).filter((end) => end < axis.low || end > axis.high);
 
 // The axis holds every estimate and band, and the intervals unless they would dwarf those.
@@ -126,7 +126,7 @@ function ratioAxis(rows, width) {
 
 // The roundest come first, and keep their place where labels would collide.
 function tickCandidates(low, high) {
-  const factors = [10, 2, 1000, 100, 1e6, 5].flatMap((n) => [[n, `×${n}`], [1 / n, `÷${n}`]]);
+  const factors = [10, 2, 1000, 100, 5].flatMap((n) => [[n, `×${n}`], [1 / n, `÷${n}`]]);
   const percents = high - low > 0.7
     ? [25, -25, 50, 10, -10, 5, -5]
     : vega.scale("linear")().domain([low, high].map((end) => 100 * Math.expm1(end))).ticks(6);
@@ -170,7 +170,7 @@ function forestPlot(rows, lines, axis, top, height, baseline) {
         { x: pixels("x"), y: { value: top - 14 }, text: { field: "label" } }),
       layer("intervals", marks, { type: "rule", strokeWidth: 2 },
         { ...tips, x: pixels("from"), x2: { field: "to" }, y: pixels("y"), stroke: direct("colour") }),
-      layer("arrows", arrows, { type: "text", fontSize: 14 }, { ...tips, ...place, text: { field: "text" }, fill: direct("colour") }),
+      layer("arrows", arrows, { type: "text", fontSize: 17, fontWeight: 700 }, { ...tips, ...place, text: { field: "text" }, fill: direct("colour") }),
       layer("points", marks, { type: "point", size: 64, opacity: 1, strokeWidth: 1.5 },
         { ...tips, ...place, stroke: direct("colour"), fill: direct("fill"), shape: direct("shape") }),
     ],

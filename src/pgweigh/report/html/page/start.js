@@ -3,8 +3,16 @@ function unpacked(id) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
 }
 
+function byRow(value) {
+  if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+  const object = (entries, pick) => Object.fromEntries(entries.map(([key, item]) => [key, byRow(pick(item))]));
+  if (!value.byColumn) return object(Object.entries(value), (item) => item);
+  const columns = Object.entries(value.byColumn);
+  return columns[0][1].map((_, at) => object(columns, (column) => column[at]));
+}
+
 document.head.append(element("script", {}, await unpacked("packed-libraries").text()));
-const report = { ...(await unpacked("packed-data").json()), pages: {} };
+const report = { ...byRow(await unpacked("packed-data").json()), pages: {} };
 document.getElementById("plain").hidden = true;
 for (const [id, open] of Object.entries(sections)) {
   const section = document.getElementById(id);

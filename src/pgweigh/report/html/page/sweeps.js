@@ -8,7 +8,7 @@ sections.sweeps = (section, report) => {
 };
 
 function sweepChart(chart, builds) {
-  const positions = chart.positions ?? chart.settings.map((_, at) => at);
+  const { positions } = chart, crowded = positions.length > 20;
   const points = chart.points.map(({ build, at, value, interval, text, counted }) => {
     const bounded = interval?.every((end) => end !== null);
     const [low, high] = bounded ? interval : [value, value];
@@ -22,9 +22,9 @@ function sweepChart(chart, builds) {
   });
   const x = {
     field: "x", type: "quantitative",
-    scale: { ...(chart.logX ? { type: "log" } : { zero: false }), nice: false, padding: 24 },
+    scale: { ...(chart.scale === "log" ? { type: "log" } : { zero: false }), nice: false, padding: 24 },
     axis: {
-      title: chart.variable + (chart.logX ? " (log scale)" : ""),
+      title: chart.variable + ({ log: " (log scale)", ranks: " (not to scale)" }[chart.scale] ?? ""), grid: !crowded,
       values: [...positions].sort((a, b) => a - b), tickCount: 1000, labelOverlap: "greedy", labelFlush: false,
       labelExpr: "settings[indexof(positions, datum.value)]",
     },
@@ -44,7 +44,7 @@ function sweepChart(chart, builds) {
         name: "intervals", data: { values: bars }, mark: { type: "rule", strokeWidth: 2, clip: true, aria: false },
         encoding: { x, y, y2: { field: "high" }, stroke: direct("colour") },
       },
-      buildLines(points, x, y, 44),
+      buildLines(points, x, y, crowded ? 10 : 44),
     ],
   };
 }
