@@ -113,8 +113,8 @@ class Restore(LongWorkload):
                     where=str(self._spec.setup),
                 )
             for program, words in (
-                ("pg_dump", [*options, "--file", files / "dump"]),
-                ("pg_dumpall", ["--roles-only", "--file", files / "roles"]),
+                ("pg_dump", [*options, f"--file={files / 'dump'}"]),
+                ("pg_dumpall", ["--roles-only", f"--file={files / 'roles'}"]),
             ):
                 process.run(
                     [baseline.build.program(program), *words],
@@ -140,7 +140,7 @@ class RestoreSession(ProgramSession):
         if dump.plain:
             argv = [*_psql(self.stage), *dump.args, "--file", dump.path]
         else:
-            own = ["--exit-on-error", "--dbname=postgres", dump.path]
+            own = ["--exit-on-error", "--dbname=postgres", str(dump.path)]
             argv = [build.program("pg_restore"), *dump.args, *own]
         started = time.perf_counter()
         finished = process.run(

@@ -41,9 +41,14 @@ class RecoverySession(Session):
         super().__init__(stage, side, occasion)
         self._crash = crash
         self._report_seconds = report_seconds
-        whose = "" if crash.writer == side.name else f", written by {crash.writer}"
-        text = f"{side.name} replayed {crash.describe()}{whose}."
-        self._notes = [Note(text, step="redo", build=side.name)]
+        assert isinstance(stage.spec, RecoveryWorkload)
+        self._query = stage.spec.verify
+        if stage.spec.wal_from == crash.writer:
+            text = f"All builds replayed the same {crash.describe()}, written by {crash.writer}."
+            self._notes = [Note(text, step="redo")]
+        else:
+            text = f"{side.name} replayed {crash.describe()}."
+            self._notes = [Note(text, step="redo", build=side.name)]
 
     def begin(self) -> None:
         occasion = self.occasion
@@ -117,12 +122,10 @@ class RecoverySession(Session):
         return {"time": seconds}
 
     def _verify(self) -> None:
-        spec, expected = self.stage.spec, self._crash.answer
-        assert isinstance(spec, RecoveryWorkload)
-        if spec.verify is None or expected is None:
+        if self._query is None or (expected := self._crash.answer) is None:
             return
         try:
-            difference = _difference(expected, ask(self.monitor(), spec.verify))
+            difference = _difference(expected, ask(self.monitor(), self._query))
         except StatementFailed as error:
             difference = f"an error after recovery: {(error.detail or '').splitlines()[0]}"
         if difference:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pgweigh.cluster import Server, tree_bytes
+from pgweigh.errors import BadInput
 from pgweigh.model import CheckResult, Point, Round
 from pgweigh.script import load_script
 from pgweigh.study import RecoveryWorkload, Study, points, workload_at
@@ -56,6 +57,11 @@ class Recovery(LongWorkload):
                 require_readable(side.build, writer.build, stage.snapshots)
             names = (side.name for side in stage.sides)
             self._crashes = dict.fromkeys(names, self._crash(writer))
+        elif self._spec.wal_from != "each":  # --each-patch renames builds
+            raise BadInput(
+                f'there is no build named "{self._spec.wal_from}"',
+                hint=f'Set "wal_from" to one of: {", ".join(side.name for side in stage.sides)}.',
+            )
         else:
             # One at a time: the loads would compete for the disk, and for its free space.
             self._crashes = {side.name: self._crash(side) for side in stage.sides}
@@ -89,9 +95,7 @@ class Recovery(LongWorkload):
         """From all of the point's rounds, so that a resumed run cannot forget a failure."""
         if not (self._spec.verify and rounds):
             return []
-        study = self.stage.study
-        verified = [p for p in points(study) if getattr(study.workloads[p.workload], "verify", "")]
-        name = "verify" if len(verified) == 1 else f"verify {self.stage.point}"
+        name = self._check_name()
         results = []
         for side in self.stage.sides:
             wrong = [
@@ -103,3 +107,15 @@ class Recovery(LongWorkload):
             detail = f"the same answer after {len(rounds) - len(wrong)} of {len(rounds)} recoveries"
             results.append(CheckResult(name, side.name, not wrong, ". ".join([detail, *wrong[:1]])))
         return results
+
+    def _check_name(self) -> str:
+        """As short as will tell it from those of the other points."""
+        study, point = self.stage.study, self.stage.point
+        verified = [
+            each.workload
+            for each in points(study)
+            if getattr(study.workloads[each.workload], "verify", None)
+        ]
+        if len(verified) == 1:
+            return "verify"
+        return f"verify {point.workload if verified.count(point.workload) == 1 else point}"

@@ -60,7 +60,7 @@ class PgUpgrade:
             files = new.workspace.server_directory("upgrade")
             stack.callback(remove_tree, files)
             self._output = files / "output"
-            argv = [
+            argv: process.Argv = [
                 new.build.program("pg_upgrade"),
                 *self._args,
                 f"--old-bindir={_stand_in_bindir(old, files / 'old')}",

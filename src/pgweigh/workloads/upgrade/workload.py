@@ -27,7 +27,7 @@ _RESERVED = (
     "-b --old-bindir -B --new-bindir -d --old-datadir -D --new-datadir -p --old-port "
     "-P --new-port -s --socketdir -U --username -c --check"
 )
-_EMPTY_UPGRADE_SECONDS = 3.0
+_EMPTY_UPGRADE_SECONDS = 3
 _RESTORING_START = 2
 """pg_upgrade starts the new server once to prepare it, and again to restore the schemas."""
 
@@ -66,7 +66,7 @@ class Upgrade(LongWorkload):
             path, seconds = timed_snapshot(functools.partial(stage.set_up, old))
             self._sources[side.name] = (old, path)
         # The old cluster's copy, the new cluster, and the dump.
-        like = "the set-up and an empty cluster's upgrade"
+        like = f"the set-up plus {_EMPTY_UPGRADE_SECONDS} s"
         self.forecast(3 * tree_bytes(path), seconds + _EMPTY_UPGRADE_SECONDS, like)
 
     def open(self, side: Side, occasion: Occasion) -> UpgradeSession:
@@ -198,10 +198,11 @@ class UpgradeSession(Session):
         """The servers are down between the steps, and pg_upgrade has reported any crash."""
 
     def notes(self) -> list[Note]:
-        return [
-            Note(f"Upgraded from PostgreSQL {self._old.build.info.version}."),
-            Note("This includes pg_upgrade, its programs and the old server.", "total", "cpu"),
-        ]
+        notes = [Note(f"Upgraded from PostgreSQL {self._old.build.info.version}.")]
+        if "cpu" in self.stage.metrics:
+            text = "This includes pg_upgrade, its programs and the old server."
+            notes.append(Note(text, step="total", metric="cpu"))
+        return notes
 
 
 def _cpu_of_ended_programs() -> float:
