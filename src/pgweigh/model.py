@@ -93,6 +93,8 @@ class Round:
     """Outside evidence against this round, which is then listed but not counted."""
     load_average: float | None = None
     host: str | None = None
+    tolerated: str | None = None
+    """The same evidence, in a round that counts because the machine would not go quiet."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 from pathlib import Path
@@ -58,7 +59,7 @@ def test_a_stopped_run_leaves_no_server_and_resumes_with_every_round_once(tmp_pa
     wait_for(lambda: all_gone(processes))
     if sent == signal.SIGINT:
         assert child.returncode == 130
-        assert "2 rounds" in output
+        assert re.search(r"^q +[\d.]+ [um]s", output, re.MULTILINE)
         assert "pgweigh resume" in errors
         assert not workspace.exists()
     (tmp_path / "free").touch()
@@ -154,4 +155,4 @@ def test_rounds_beside_a_busy_neighbour_are_listed_and_the_run_still_ends(
             os.kill(int(pid), signal.SIGKILL)
     assert run.results[0].rounds == 2
     assert "other processes used" in all_notes(run)
-    assert "not quiet" in all_notes(run)
+    assert "never quiet" in all_notes(run)

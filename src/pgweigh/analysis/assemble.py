@@ -88,10 +88,10 @@ def _plans(records: Sequence[PointRecords]) -> Iterator[StepPlans]:
 def _disturbed_rounds(points: Sequence[PointResults]) -> Iterator[DisturbedRound]:
     for point in points:
         for r in point.records.rounds:
-            if r.disturbance is not None:
+            if reason := r.disturbance or r.tolerated:
                 spec, counted = r.spec, id(r) in point.counted
                 yield DisturbedRound(
-                    spec.point, spec.purpose, spec.index, r.disturbance, r.load_average, counted
+                    spec.point, spec.purpose, spec.index, reason, r.load_average, counted
                 )
 
 

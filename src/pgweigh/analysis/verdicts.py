@@ -159,7 +159,7 @@ def _observation(reading: cells.Reading, names: tuple[str, str], counted: bool) 
         before.value if before else None,
         after.value if after else None,
         counted,
-        round_.disturbance,
+        round_.disturbance or round_.tolerated,
     )
 
 

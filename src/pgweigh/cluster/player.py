@@ -47,6 +47,7 @@ class Player:
         self.executed = set(bookmark.executed)
         self.failures = list(bookmark.failures)
         self.messages = ""
+        self.backend_pid = 0
         self._seed = seed
         self._branches = list(bookmark.branches)
         self.attach(psql)

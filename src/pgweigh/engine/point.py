@@ -47,9 +47,6 @@ _LIKELY_ROUNDS = 8
 _PATIENCE = 3
 """How far disturbed rounds may outnumber quiet ones before they are counted after all."""
 _REHEARSAL = TypeAdapter(Rehearsal)
-_NEVER_QUIET = Note(
-    "The machine was not quiet for long enough, so disturbed rounds are counted.", level="warning"
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -202,8 +199,9 @@ class _Measurement:
             finished, profiles = profiling.profile_round(
                 self._workload, self._slots, spec, self._lab.claim.cpu, self._rounds
             )
-            for record in (*profiles, finished):
-                self._record(record)
+            for profile in profiles:
+                self._record(profile)
+            self._record(finished)
             self._rounds.append(finished)
 
     def _of(self, purpose: Purpose) -> list[Round]:
@@ -268,9 +266,7 @@ class _Measurement:
             self._lab.patient = False
         if self._lab.patient and self._share.remaining() > _LEAST_ROUNDS * 2 * finished.seconds:
             return finished
-        return dataclasses.replace(
-            finished, disturbance=None, notes=(*finished.notes, _NEVER_QUIET)
-        )
+        return dataclasses.replace(finished, disturbance=None, tolerated=finished.disturbance)
 
     def _duet_misleads(self, first: Round) -> bool:
         """If so, the rows in question go over to `alternate`."""

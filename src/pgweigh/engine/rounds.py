@@ -52,7 +52,7 @@ def run_round(
                 _perform(slot, opened, cpu, deadline)
             runners += opened
     metrics = metrics_in(stage, spec.purpose)
-    notes = [note for r in runners for source in (r.session, *r.probes) for note in source.notes()]
+    notes = [note for runner in runners for note in runner.notes()]
     finished = Round(
         spec,
         tuple(sample for runner in runners for sample in runner.samples(metrics)),

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pgweigh.cluster import procfs
-from pgweigh.model import Clock, Sample
+from pgweigh.model import Clock, Note, Sample
 from pgweigh.probes.base import Probe, Reading
 from pgweigh.schedules import Slot
 from pgweigh.workloads import Session, Work
@@ -68,6 +68,9 @@ class Runner:
                 values["tps"] = executions / seconds
             values |= own_values
         self._measured[slot.step.label].append((slot, executions, values))
+
+    def notes(self) -> list[Note]:
+        return [*self.session.notes(), *(note for probe in self.probes for note in probe.notes())]
 
     def executions(self, label: str) -> int:
         return sum(executions for _, executions, _ in self._measured[label])

@@ -7,26 +7,26 @@ import math
 from pgweigh.analysis import Result
 from pgweigh.model import Value
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_BYTES = {"TB": 2**40, "GB": 2**30, "MB": 2**20, "kB": 2**10}
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+BYTES = {"TB": 2**40, "GB": 2**30, "MB": 2**20, "kB": 2**10}
 _MULTIPLES = {"T": 1e12, "G": 1e9, "M": 1e6}
 
 
 def has_own_suffix(unit: str) -> bool:
     """Whether `quantity` writes the unit. Other units go into the table's heading."""
-    return unit in _SECONDS or unit == "bytes"
+    return unit in SECONDS or unit == "bytes"
 
 
 def quantity(value: float | None, unit: str, exact: bool = False) -> str:
     if value is None:
         return "-"
-    if unit in _SECONDS and value:
-        seconds = value * _SECONDS[unit]
-        name = next((n for n, size in _SECONDS.items() if abs(seconds) >= size * 0.9995), "ns")
-        return f"{_digits(seconds / _SECONDS[name])} {name}"
+    if unit in SECONDS and value:
+        seconds = value * SECONDS[unit]
+        name = next((n for n, size in SECONDS.items() if abs(seconds) >= size * 0.9995), "ns")
+        return f"{_digits(seconds / SECONDS[name])} {name}"
     whole = value == round(value) and abs(value) < (1e10 if exact else 1000)
     if unit == "bytes":
-        for name, size in _BYTES.items():
+        for name, size in BYTES.items():
             if abs(value) >= max(size, 10_000) and not (whole and abs(value) < 1e7):
                 return f"{_digits(value / size)} {name}"
         return f"{value:.0f} B" if whole else f"{_digits(value)} B"

@@ -70,8 +70,9 @@ class Dispatcher:
             while not future.done() and worker in self._workers():
                 time.sleep(_POLL_SECONDS)
             if future.done() and not _was_lost(future):
+                manifest: Manifest = _result(future, worker)
                 return dataclasses.replace(
-                    _result(future, worker),
+                    manifest,
                     command=command,
                     study=self._study.model_dump(mode="json"),
                     inputs=hash_inputs(self._study),

@@ -162,5 +162,5 @@ def _axis_unit(values: Iterable[float], unit: str) -> tuple[str, float]:
     if not typical or not figures.has_own_suffix(unit):
         return "", 1
     name = figures.quantity(typical, unit).split()[-1]
-    sizes = {"B": 1, "bytes": 1} | figures._BYTES | figures._SECONDS
+    sizes = {"B": 1, "bytes": 1} | figures.BYTES | figures.SECONDS
     return name, sizes[name] / sizes[unit]

@@ -88,8 +88,8 @@ class Sql(Workload):
         executed = set[int]().union(*(found.executed for found in findings.values()))
         seconds: dict[int, float] = {}
         for found in findings.values():
-            for span, finding in found.by_span.items():
-                seconds[span.start] = max(seconds.get(span.start, 0), finding.behaviour.seconds)
+            for span, each in found.by_span.items():
+                seconds[span.start] = max(seconds.get(span.start, 0), each.behaviour.seconds)
             if found.stopped_by:  # the rows are still those that the author meant
                 executed.update(range(found.stopped_by.index, len(self._script.statements)))
         rows = find_rows(self._script, executed, seconds)
