@@ -5,7 +5,7 @@ import pytest
 
 from pgweigh.errors import BadInput
 from pgweigh.model import Profile
-from pgweigh.probes.profile import profiling_user
+from pgweigh.probes.profile import permission_to_sample
 
 needs_perf = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
 
@@ -51,7 +51,7 @@ def test_a_server_that_starts_during_the_step_is_sampled(measure):
 
 
 def test_without_perf_the_run_is_refused_before_building(measure, monkeypatch, tmp_path):
-    profiling_user.cache_clear()
+    permission_to_sample.cache_clear()
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="needs perf") as refusal:
         measure({"step": "SELECT 1;"}, ["time"], ["99"], profile=True)

@@ -15,7 +15,7 @@ from pgweigh.probes.cpu import CpuProbe
 from pgweigh.probes.custom import OutputProbe, QueryProbe
 from pgweigh.probes.instructions import instruction_method
 from pgweigh.probes.memory import MemoryProbe
-from pgweigh.probes.profile import profiling_user
+from pgweigh.probes.profile import permission_to_sample
 from pgweigh.study import Study, custom_metrics_at, metric_catalog, metrics_for
 from pgweigh.workloads import Stage
 
@@ -37,7 +37,7 @@ def check_tools(study: Study) -> None:
     if _counts_instructions(study):
         instruction_method()
     if study.options.profile and study.workloads:
-        profiling_user()
+        permission_to_sample()
 
 
 def metrics_as_read(study: Study) -> tuple[Metric, ...]:

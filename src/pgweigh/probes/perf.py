@@ -74,7 +74,9 @@ class _Perf:
             raise self.failure()
 
     def failure(self) -> RunFailed:
-        return RunFailed("perf failed", detail=process.tail_of_file(self._log, 6))
+        # The reason comes first, and then a page of advice.
+        said = self._log.read_text(errors="replace").split("Error:")[-1]
+        return RunFailed("perf failed", detail="\n".join(said.strip().splitlines()[:2]))
 
     def close(self) -> None:
         process.kill(self._process)

@@ -7,6 +7,7 @@ import functools
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import process
@@ -26,15 +27,17 @@ _MOST_BYTES = 1 << 30
 _BUFFERS = ("16M", "2M", "512K", "128K")
 """For each CPU. An ordinary user may lock only so much memory."""
 _WORTH_A_NOTE = 0.05
+_WITH_KERNEL = ("--event=cpu-clock:uk",)
+_USER_SPACE = ("--event=cpu-clock:u", "--user-callchains")
 
 
 def period_for(cpu_seconds: float) -> float:
     return max(_SHORTEST_PERIOD, cpu_seconds / _SAMPLES)
 
 
-def _commands(period: float) -> Commands:
+def _commands(period: float, scope: tuple[str, ...]) -> Commands:
     record = [
-        *("record", "--event=cpu-clock", f"--count={round(period * 1e9)}"),
+        *("record", *scope, f"--count={round(period * 1e9)}"),
         *(f"--call-graph=dwarf,{_STACK_BYTES}", f"--max-size={_MOST_BYTES}B"),
         *("--no-buildid", "--no-buildid-cache", "--no-bpf-event"),
     ]
@@ -47,23 +50,31 @@ def _script(data: Path, user: process.User | None, deadline: Deadline | None) ->
     return process.run(argv, env=ENVIRONMENT, user=user, deadline=deadline).text
 
 
+@dataclass(frozen=True)
+class _Permission:
+    user: process.User | None
+    scope: tuple[str, ...]
+
+
 @functools.cache
-def profiling_user() -> process.User | None:
-    """Who can sample a server. Raises BadInput if nobody can."""
+def permission_to_sample() -> _Permission:
+    """Who can sample a server, and how much of it. Raises BadInput if nobody can."""
     if not shutil.which("perf"):
         raise BadInput(
             "--profile needs perf, which was not found",
             hint="Install it: linux-perf on Debian, linux-tools-generic on Ubuntu, perf elsewhere.",
         )
-    try:
-        return who_may_run(_commands(_SHORTEST_PERIOD), Path.stat)
-    except RunFailed as error:
-        raise BadInput(
-            "--profile needs perf, which cannot sample here",
-            detail=error.detail or error.message,
-            hint="It takes perf 5.10 or later, and `sysctl kernel.perf_event_paranoid=2` or less. "
-            "A container must also allow perf_event_open, as with --cap-add PERFMON.",
-        ) from None
+    for scope in (_WITH_KERNEL, _USER_SPACE):
+        try:
+            return _Permission(who_may_run(_commands(_SHORTEST_PERIOD, scope), Path.stat), scope)
+        except RunFailed as error:
+            reason = error.detail or error.message
+    raise BadInput(
+        "--profile needs perf, which cannot sample here",
+        detail=reason,
+        hint="It takes perf 5.10 or later, and `sysctl kernel.perf_event_paranoid=2` or less. "
+        "A container must also allow perf_event_open, as with --cap-add PERFMON.",
+    )
 
 
 class ProfileProbe(Probe):
@@ -71,14 +82,15 @@ class ProfileProbe(Probe):
         """`periods` are the CPU seconds between samples, by step."""
         super().__init__()
         self._periods = periods
-        self._perf = Attachment(workspace, profiling_user())
+        self._permission = permission_to_sample()
+        self._perf = Attachment(workspace, self._permission.user)
         self.launcher = self._perf.launcher
         self._samples: dict[str, Samples] = defaultdict(Samples)
         self._overflowed: set[str] = set()
 
     def prepare(self, subject: Subject, step: str) -> None:
-        server = subject.server
-        self._perf.attach(_commands(self._periods[step]), server.pid, server.deadline)
+        commands = _commands(self._periods[step], self._permission.scope)
+        self._perf.attach(commands, subject.server.pid, subject.server.deadline)
 
     @contextlib.contextmanager
     def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
@@ -91,7 +103,7 @@ class ProfileProbe(Probe):
                 if data.stat().st_size >= _MOST_BYTES:
                     self._overflowed.add(step)
                 else:
-                    script = _script(data, profiling_user(), subject.server.deadline)
+                    script = _script(data, self._permission.user, subject.server.deadline)
                     self._samples[step].add(script, subject.background.pids)
 
     def close(self) -> None:
@@ -108,6 +120,9 @@ class ProfileProbe(Probe):
             "Some stacks were too deep or could not be unwound, so the time with callees of "
             "outer functions may read low.": samples.share_truncated() > _WORTH_A_NOTE,
         }
+        notes = [Note(text, step, build=build) for text, applies in remarks.items() if applies]
+        if self._permission.scope == _USER_SPACE:
+            notes.append(Note("Time in the kernel is left out: perf may sample only user space."))
         return Profile(
             point,
             step,
@@ -116,5 +131,5 @@ class ProfileProbe(Probe):
             0 if step in self._overflowed else executions,
             self._periods[step] * (1 + samples.lost / (kept or 1)),
             samples.folded(),
-            tuple(Note(text, step, build=build) for text, applies in remarks.items() if applies),
+            tuple(notes),
         )
