@@ -133,8 +133,8 @@ def test_resume_refuses_a_changed_build(weigh, server):
         prefix = workspace.path / "installed"
         process.run(["cp", "-a", server.build.prefix, prefix])
         run = weigh(SCRIPT, [str(prefix)])
-        module = next(prefix.rglob("plpgsql.so"))
-        module.write_bytes(module.read_bytes() + b"\0")
+        binary = prefix / "bin/postgres"
+        binary.write_bytes(binary.read_bytes() + b"\0")
         with pytest.raises(pgweigh.BadInput, match="has changed since the run began"):
             pgweigh.resume(run.directory)
 
