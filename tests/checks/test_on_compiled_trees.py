@@ -16,6 +16,7 @@ from pgweigh.study import parse_build_specs
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 TYPES = "src/backend/utils/adt/format_type.c"
+BOOL = "src/backend/utils/adt/bool.c"
 HEADER = "src/include/utils/help_config.h"
 REGRESS = "src/test/regress"
 BOOLEAN = '\t\t\tbuf = pstrdup("boolean");\n'
@@ -67,9 +68,10 @@ BAD = {
         r'(no data directory specified"\);.*?exit\()1', r"\g<1>0", text, count=1, flags=re.DOTALL
     ),
 }
+TRAP = {BOOL: replace("\tstr = in_str;\n", "\tstr = in_str;\n\tAssert(false);\n")}
 MUTANTS = {
     "own-test": {TYPES: replace(BOOLEAN, BOOLEAN.replace("boolean", "bool"))},
-    "other-test": {"src/backend/utils/adt/bool.c": replace("invalid input syntax", "bad syntax")},
+    "other-test": {BOOL: replace("invalid input syntax", "bad syntax")},
     "harmless": {TYPES: after(BOOLEAN, "\t\t\t/* no test sees this */\n")},
     "garbled": {TYPES: replace(BOOLEAN, "\t\t\tbuf = ;\n")},
 }
@@ -94,6 +96,7 @@ def patches(tmp_path_factory):
 
     base = write("base", BASE, {})
     write("bad", BAD, base)
+    write("trap", TRAP, base)
     good = write("good", GOOD, base)
     for name, edits in MUTANTS.items():
         write(name, edits, good)
@@ -105,7 +108,7 @@ def patches(tmp_path_factory):
 def judge(check, patches, log_of):
     """The outcome, line and log of one check on each build but the first."""
 
-    def run(table, builds=("base", "good", "bad"), **files):
+    def run(table, builds=("base", "good", "bad"), cassert=True, **files):
         study = ""
         for name in builds:
             own = dict.fromkeys(["base", name.removesuffix("_too")])
@@ -114,7 +117,7 @@ def judge(check, patches, log_of):
                 source = "18"
                 patches = {json.dumps([str(patches / f"{each}.patch") for each in own])}
                 cflags = "-O0"
-                build_options = ["-Dcassert=true"]
+                build_options = {json.dumps(["-Dcassert=true"] * cassert)}
             """
         run = check(f"{study}\n[checks]\n{table}", (), **files)
         assert not psutil.Process().children(recursive=True)
@@ -153,9 +156,9 @@ def test_world_does_not_run_with_a_misspelt_suite(judge):
 def test_warnings_are_new_ones_only_and_include_those_of_a_build_without_assertions(judge):
     good, bad = judge("warnings = true")
     assert good == (True, "none new in 3 files with gcc and clang", None)
-    assert bad[:2] == (False, "new: 2 with gcc, 2 with clang, in help_config.h, format_type.c")
+    assert bad[:2] == (False, "new: 2 with gcc, 1 with clang, in help_config.h, format_type.c")
+    assert re.search(r"help_config.h:\d+: warning: .*never_used", bad[2])
     for said in bad[2].split("=== clang"):
-        assert re.search(r"help_config.h:\d+: warning: .*never_used", said)
         assert re.search(r"format_type.c:\d+: warning: .*only_asserted", said)
     assert "old_flaw" not in bad[2]
 
@@ -222,3 +225,12 @@ def test_a_survivor_is_listed_and_a_mutant_that_does_not_compile_is_no_kill(judg
         "1 of 4 killed; survived: harmless; did not compile: garbled; did not apply: stale",
     )
     assert "expected expression" in result[2]
+
+
+def test_an_assertion_that_stops_initdb_is_a_failure_and_not_a_check_that_could_not_run(judge):
+    regress, query = judge(
+        'regress = true\nquery.sql = "SELECT 1"', ("base", "trap"), cassert=False
+    )
+    assert regress[:2] == (False, 'initdb of build "trap" failed')
+    assert "TRAP: failed Assert" in regress[2]
+    assert query[0] is True

@@ -104,6 +104,46 @@ def test_an_upgrade_of_the_studys_schema_is_compared_with_the_baselines(check, l
     )
 
 
+@pytest.mark.slow
+def test_a_query_can_follow_every_kind_of_workload(check):
+    run = check(
+        """
+        [workloads.bench]
+        kind = "pgbench"
+        setup = "table.sql"
+        script = "insert.sql"
+        transactions = 5
+        [workloads.replay]
+        kind = "recovery"
+        setup = "table.sql"
+        load = "insert.sql"
+        [workloads.restore]
+        kind = "restore"
+        setup = "table.sql"
+        [workloads.upgrade]
+        kind = "upgrade"
+        from = "18"
+        setup = "table.sql"
+        [workloads.command]
+        kind = "command"
+        setup = "table.sql"
+        run = ["psql", "-f", "insert.sql"]
+        [workloads.other]
+        script = "one.sql"
+        [checks]
+        query.sql = "SELECT DISTINCT bug FROM t"
+        """,
+        GOOD_AND_BAD,
+        table_sql="CREATE TABLE t AS SELECT false AS bug;",
+        insert_sql=f"INSERT INTO t SELECT {BUG};",
+        one_sql="SELECT 1;",
+    )
+    assert outcomes(run) == {
+        ("query", "good"): (True, "5 rows, same as base, at 5 of 6 points"),
+        ("query", "bad"): (False, "other rows than on base after bench, replay, command"),
+    }
+
+
 def test_checks_that_cannot_run_say_why_and_are_not_remembered(check, results_of_its_own, server):
     run = check(
         """

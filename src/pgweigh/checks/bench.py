@@ -88,12 +88,21 @@ class Bench:
             raise RunFailed("it needs a second build to compare with")
 
     def both(self, subject: Subject, observe: Callable[[Subject], T]) -> tuple[T, T]:
-        """The baseline's and the subject's. What only the subject cannot do is its fault."""
+        """The baseline's and the subject's."""
         self.require_baseline(subject)
         before = observe(self.baseline)
-        try:
+        with self.blaming(subject, lambda _: before):
             return before, observe(subject)
+
+    @contextlib.contextmanager
+    def blaming(self, subject: Subject, control: Callable[[Subject], object]) -> Iterator[None]:
+        """A failure within is the subject's fault, if `control` works on the baseline."""
+        try:
+            yield
         except RunFailed as error:
+            if subject is self.baseline:
+                raise
+            control(self.baseline)
             raise Broken(*error.args) from error
 
     def own_settings(self, subject: Subject) -> Settings:

@@ -82,7 +82,7 @@ def run_check(bench: Bench, spec: CheckSpec, subject: Subject) -> Verdict:
                 raise
             if subject is not bench.baseline:
                 bench.tree(bench.baseline)  # raises if it is not the patch's fault
-            raise Broken(f"{error.message} with assertions", error.detail, error.hint) from error
+            raise Broken(*error.args) from error
     except PgweighError as error:
         where = f"{error.where}: " if error.where else ""
         log = f"{error}\n" if error.detail or error.hint else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pgweigh.builds import Tree
@@ -33,6 +33,11 @@ def parse_diagnostics(tree: Tree, output: str) -> list[Diagnostic]:
         Diagnostic(name_of(tree, each["file"]), int(each["line"]), each["text"], each["context"])
         for each in _MESSAGE.finditer(output)
     ]
+
+
+def distinct(said: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """What is wrong in a header is said again for each file that includes it."""
+    return list({(each.file, each.line, each.text): each for each in said}.values())
 
 
 def added(before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -> list[Diagnostic]:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from pgweigh import process
 from pgweigh.builds import Tree
 from pgweigh.checks.bench import Bench, Subject
-from pgweigh.checks.diagnostics import Diagnostic, added, parse_diagnostics
+from pgweigh.checks.diagnostics import Diagnostic, added, distinct, parse_diagnostics
 from pgweigh.checks.memory import remembered
 from pgweigh.checks.parallel import on_all_cpus
 from pgweigh.checks.sources import GENERATED, c_files, changed_files, name_of
@@ -24,6 +24,7 @@ _TOOLS = ("headerscheck", "cpluspluscheck")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)', re.MULTILINE)
 _ALWAYS_INCLUDED = {"src/include/postgres.h", "src/include/postgres_fe.h", "src/include/c.h"}
 _LIST_OF_HEADERS = "find src contrib -name '*.h' -print"
+_CXX_PRINTF = "PG_CXX_PRINTF_ATTRIBUTE"
 _Said = dict[str, list[Diagnostic]]
 
 
@@ -84,7 +85,7 @@ def _run_tools(bench: Bench, subject: Subject, headers: Sequence[str]) -> _Said:
             if complaint := _run_tool(bench, tree, tool, ["src/include/c.h"], deadline):
                 raise RunFailed(f"{tool} does not work on {subject.name}, even on c.h", complaint)
             said = parse_diagnostics(tree, _run_tool(bench, tree, tool, present, deadline))
-            return list({(each.file, each.line, each.text): each for each in said}.values())
+            return distinct(said)
 
         return dict(zip(_TOOLS, on_all_cpus(run, _TOOLS), strict=True))
 
@@ -102,12 +103,17 @@ def _run_tool(
     text = script.read_text() if script.exists() else ""
     if _LIST_OF_HEADERS not in text:
         raise RunFailed(f"the source has no {tool} of a known form")
+    # Meson only defines this if the build itself needs a C++ compiler.
+    configured = (
+        f"#define {_CXX_PRINTF}" in (tree.build_dir / "src/include/pg_config.h").read_text()
+    )
+    flags = "" if configured else f"-D{_CXX_PRINTF}=gnu_printf"
     with bench.directory("headers") as folder:
         (folder / "list").write_text("".join(f"{header}\n" for header in headers))
         (folder / tool).write_text(text.replace(_LIST_OF_HEADERS, 'cat "$HEADER_LIST"'))
         finished = process.run(
             ["sh", folder / tool, *options, tree.source, tree.build_dir],
-            env={"HEADER_LIST": str(folder / "list")},
+            env={"HEADER_LIST": str(folder / "list"), "EXTRAFLAGS": flags},
             cwd=folder,
             deadline=deadline,
             check=False,

@@ -24,7 +24,7 @@ from pgweigh.checks.suite import split_diffs
 from pgweigh.cluster import Workspace, remove_tree
 from pgweigh.cluster.psql import quote_argument
 from pgweigh.deadline import Deadline
-from pgweigh.errors import RunFailed
+from pgweigh.errors import BadInput, RunFailed
 
 _SLOWNESS = 4
 """The tests' time limits were chosen for optimised builds."""
@@ -142,7 +142,7 @@ def _outcome(status: int, output: Path) -> Outcome:
             Outcome("skipped", log=printed) if _ALL_SKIPPED.search(printed) else Outcome("passed")
         )
     if "Can't locate IPC/Run.pm" in printed:
-        raise RunFailed("the TAP tests need Perl's module IPC::Run")
+        raise BadInput("the TAP tests need Perl's module IPC::Run")
     log = printed
     for path in output.glob("regression.diffs"):
         for diff in split_diffs(read_output(path)).values():

@@ -10,7 +10,8 @@ from pgweigh.study import RegressCheck
 
 
 def check(bench: Bench, spec: RegressCheck, subject: Subject) -> Verdict:
-    after = whole_suite(bench, subject)
+    with bench.blaming(subject, lambda baseline: whole_suite(bench, baseline)):
+        after = whole_suite(bench, subject)
     # The baseline only has to be asked about failures.
     before = whole_suite(bench, bench.baseline) if after.failures else after
     return judge(after, None if subject is bench.baseline else before, bench.baseline.name)

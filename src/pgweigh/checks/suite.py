@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,7 @@ def run_suite(
             cwd=folder,
             user=process.server_user(),
             stdout=subprocess.PIPE,
+            death_signal=signal.SIGTERM,  # which `timeout` passes on
         )
         assert driver.stdout
         with driver:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import re
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from pgweigh.cluster import Psql, Server
 from pgweigh.deadline import Deadline
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
+from pgweigh.script import variables_used
 from pgweigh.study import (
     BaseWorkload,
     SqlWorkload,
@@ -30,6 +30,7 @@ from pgweigh.study import (
     settings_for,
     workload_at,
 )
+from pgweigh.study.filling import placeholders
 from pgweigh.workloads import Side
 from pgweigh.workloads.upgrade import UpgradeStage
 
@@ -135,17 +136,23 @@ def _schema(study: Study, spec: UpgradeCheck) -> tuple[BaseWorkload, Point]:
 def _stage(bench: Bench, spec: UpgradeCheck, old: Build, subject: Subject) -> UpgradeStage:
     """That of a study whose one workload is this upgrade."""
     source, first = _schema(bench.study, spec)
+    # Other variables would only keep a cached result from being found.
+    used = set(variables_used(source.setup) if source.setup else ())
+    study = bench.study
+    for settings in (study.settings, study.options.settings, subject.build.spec.settings):
+        used.update(*map(placeholders, settings.values()))
+    params = tuple((name, value) for name, value in first.params if name in used)
     workload = UpgradeWorkload.model_validate(
         {
             "from": old.spec,
             "setup": source.setup,
             "extensions": source.extensions,
             "settings": {"fsync": "off", **source.settings},
-            "sweep": {name: (value,) for name, value in first.params},
+            "sweep": {name: (value,) for name, value in params},
         }
     )
-    study = bench.study.model_copy(update={"workloads": {"upgrade": workload}})
-    point = dataclasses.replace(first, workload="upgrade")
+    study = study.model_copy(update={"workloads": {"upgrade": workload}})
+    point = Point("upgrade", params)
     new = subject.build
     if modules := tuple(path for path in source.extensions if isinstance(path, Path)):
         old, new = (with_extensions(b, modules, bench.workspace.path) for b in (old, new))

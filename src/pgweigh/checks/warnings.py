@@ -7,16 +7,15 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import process
 from pgweigh.builds import Tree
 from pgweigh.checks.bench import Bench, Subject
-from pgweigh.checks.diagnostics import Diagnostic, added, parse_diagnostics
-from pgweigh.checks.memory import remembered
-from pgweigh.checks.parallel import on_all_cpus
+from pgweigh.checks.diagnostics import Diagnostic, added, distinct, parse_diagnostics
+from pgweigh.checks.memory import each_remembered, remembered
 from pgweigh.checks.sources import changed_files, name_of
 from pgweigh.checks.verdict import Verdict, counted, listed
 from pgweigh.deadline import Deadline
@@ -84,7 +83,7 @@ def _new_in(bench: Bench, compiler: str, units: dict[str, _Unit]) -> list[Diagno
         for name in noisy
         for each in added(before[name].said if name in before else [], units[name].said)
     )
-    return list({(each.file, each.line, each.text): each for each in new}.values())
+    return distinct(new)
 
 
 def _commands(tree: Tree) -> dict[str, tuple[str, str]]:
@@ -114,31 +113,42 @@ def _affected_objects(tree: Tree, changed: set[str]) -> list[str]:
 def _compile(
     bench: Bench, subject: Subject, compiler: str, objects: Sequence[str]
 ) -> dict[str, _Unit]:
-    def observe() -> dict[str, _Unit]:
-        tree = bench.tree(subject)
-        commands = _commands(tree)
-        with bench.directory("warnings") as folder:
-            variants = _variants(tree, compiler, folder)
-
-            def compile_one(name: str, deadline: Deadline) -> _Unit:
-                file, command = commands[name]
-                said: dict[tuple[str, int, str], Diagnostic] = {}
-                compiles = True
-                for variant in variants:
-                    argv = [compiler, *variant, *_own_flags(command), *_last_flags(compiler)]
-                    finished = process.run(argv, cwd=tree.build_dir, deadline=deadline, check=False)
-                    parsed = parse_diagnostics(tree, finished.errors)
-                    if finished.status != 0 and not parsed:
-                        raise RunFailed(f"{compiler} failed on {Path(file).name}", finished.errors)
-                    said |= {(each.file, each.line, each.text): each for each in parsed}
-                    compiles &= finished.status == 0
-                return _Unit(name_of(tree, file), compiles, list(said.values()))
-
-            known = [name for name in objects if name in commands]
-            return dict(zip(known, on_all_cpus(compile_one, known), strict=True))
-
+    """Those of the objects that the build has."""
     version = process.run([compiler, "--version"]).text
-    return remembered(dict[str, _Unit], ("warnings", subject.twin_key, version, objects), observe)
+    with bench.directory("warnings") as folder:
+
+        def prepare() -> Callable[[str, Deadline], _Unit | None]:
+            tree = bench.tree(subject)
+            variants = _variants(tree, compiler, folder)
+            return functools.partial(_compile_one, tree, _commands(tree), compiler, variants)
+
+        key = ("warnings", subject.twin_key, version)
+        units = each_remembered(_Unit | None, key, objects, prepare)
+    return {name: unit for name, unit in units.items() if unit}
+
+
+def _compile_one(
+    tree: Tree,
+    commands: dict[str, tuple[str, str]],
+    compiler: str,
+    variants: list[list[str]],
+    name: str,
+    deadline: Deadline,
+) -> _Unit | None:
+    if name not in commands:
+        return None
+    file, command = commands[name]
+    said = []
+    compiles = True
+    for variant in variants:
+        argv = [compiler, *variant, *_own_flags(command), *_last_flags(compiler)]
+        finished = process.run(argv, cwd=tree.build_dir, deadline=deadline, check=False)
+        parsed = parse_diagnostics(tree, finished.errors)
+        if finished.status != 0 and not parsed:
+            raise RunFailed(f"{compiler} failed on {Path(file).name}", finished.errors)
+        said += parsed
+        compiles &= finished.status == 0
+    return _Unit(name_of(tree, file), compiles, distinct(said))
 
 
 def _own_flags(command: str) -> list[str]:

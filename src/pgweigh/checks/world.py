@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import difflib
-import functools
 import shutil
-import threading
 from collections.abc import Sequence
 
 from pgweigh import process
 from pgweigh.checks.bench import Bench, Subject
-from pgweigh.checks.memory import remembered
+from pgweigh.checks.memory import each_remembered, remembered
 from pgweigh.checks.meson_tests import MesonTests, Outcome, list_tests
-from pgweigh.checks.parallel import on_all_cpus
 from pgweigh.checks.verdict import Verdict, listed
-from pgweigh.deadline import Deadline
 from pgweigh.errors import BadInput
 from pgweigh.study import WorldCheck
 
@@ -27,7 +22,8 @@ def has_tap_modules() -> bool:
 
 def check(bench: Bench, spec: WorldCheck, subject: Subject) -> Verdict:
     tests = select(_names(bench, subject), spec.suites)
-    after = _run(bench, subject, tests)
+    with bench.blaming(subject, lambda baseline: _run(bench, baseline, tests[-1:])):
+        after = _run(bench, subject, tests)
     failed = [test for test in tests if after[test].status == "failed"]
     before = {}
     if failed and subject is not bench.baseline:  # the baseline only has to be asked about failures
@@ -73,23 +69,12 @@ def _names(bench: Bench, subject: Subject) -> list[str]:
 
 
 def _run(bench: Bench, subject: Subject, tests: Sequence[str]) -> dict[str, Outcome]:
-    """Each test is remembered alone, so an interrupted check goes on where it was."""
     settings = bench.own_settings(subject)
-    with contextlib.ExitStack() as stack:
-        preparing = threading.Lock()
-
-        @functools.cache
-        def prepared() -> MesonTests:
-            folder = stack.enter_context(bench.directory("world"))
-            return MesonTests(bench.tree(subject), folder, bench.workspace, settings)
-
-        def observe(test: str, deadline: Deadline) -> Outcome:
-            with preparing:
-                runner = prepared()
-            return runner.run(test, deadline)
-
-        def outcome(test: str, deadline: Deadline) -> Outcome:
-            key = ("world", subject.twin_key, settings, test, MesonTests.extra_tests())
-            return remembered(Outcome, key, lambda: observe(test, deadline))
-
-        return dict(zip(tests, on_all_cpus(outcome, tests), strict=True))
+    key = ("world", subject.twin_key, settings, MesonTests.extra_tests())
+    with bench.directory("world") as folder:
+        return each_remembered(
+            Outcome,
+            key,
+            tests,
+            lambda: MesonTests(bench.tree(subject), folder, bench.workspace, settings).run,
+        )
