@@ -265,5 +265,5 @@ def test_percentiles_resolve_less_than_a_microsecond():
     ],
 )
 def test_a_warm_up_lasts_while_the_rate_rises_or_caches_fill(transactions, memory, levelled):
-    looks = [Look(t / 10, transactions(t / 10), memory(t / 10)) for t in range(21)]
+    looks = [Look(t / 10, transactions(t / 10), memory(t / 10), t / 20) for t in range(21)]
     assert has_levelled(looks) == levelled

@@ -13,7 +13,7 @@ PG_FUNCTION_INFO_V1(repeat_stringtonode);
 PG_FUNCTION_INFO_V1(repeat_copyobject);
 
 static void
-repeat(text *stored, int32 times, bool by_copying)
+rebuild_tree(text *stored, int32 times, bool by_copying)
 {
 	char	   *string = text_to_cstring(stored);
 	Node	   *parsed = stringToNode(string);
@@ -40,13 +40,13 @@ repeat(text *stored, int32 times, bool by_copying)
 Datum
 repeat_stringtonode(PG_FUNCTION_ARGS)
 {
-	repeat(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), false);
+	rebuild_tree(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), false);
 	PG_RETURN_VOID();
 }
 
 Datum
 repeat_copyobject(PG_FUNCTION_ARGS)
 {
-	repeat(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), true);
+	rebuild_tree(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), true);
 	PG_RETURN_VOID();
 }

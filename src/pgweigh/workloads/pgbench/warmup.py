@@ -25,6 +25,8 @@ class Look(NamedTuple):
     transactions: int
     peak_bytes: int
     """The backends' private memory. Unlike the rate, it shows caches filling without noise."""
+    cpu: float
+    """The backends' seconds of work."""
 
 
 def has_levelled(looks: Sequence[Look]) -> bool:
@@ -37,7 +39,8 @@ def has_levelled(looks: Sequence[Look]) -> bool:
     if middle == late:
         return False
     seconds = last.seconds - late.seconds
-    if last.peak_bytes - late.peak_bytes > _SETTLED_BYTES_PER_SECOND * seconds:
+    # By work done, since a build that shares a CPU fills its caches more slowly.
+    if last.peak_bytes - late.peak_bytes > _SETTLED_BYTES_PER_SECOND * max(0, last.cpu - late.cpu):
         return False
     done = last.transactions - late.transactions
     earlier_rate = (late.transactions - middle.transactions) / (late.seconds - middle.seconds)
@@ -48,12 +51,14 @@ def warm_up(pgbench: RunningPgbench, latency: float) -> bool:
     """Returns whether the rate levelled off within the limit. `latency` is a guess, or 0."""
     least = min(max(_LEAST_SECONDS, 2 * latency), _LIMIT_SECONDS)
     started = time.monotonic()
-    looks = [Look(0.0, 0, 0)]
+    looks = [Look(0.0, 0, 0, 0.0)]
     while looks[-1].seconds < _LIMIT_SECONDS:
         pgbench.let_run(_LOOK_SECONDS)
-        private = sum(procfs.status_number(pid, "RssAnon") for pid in pgbench.backends()) * 1024
+        backends = pgbench.backends()
+        cpu = sum(map(procfs.cpu_seconds, backends))
+        private = sum(procfs.status_number(pid, "RssAnon") for pid in backends) * 1024
         peak = max(private, looks[-1].peak_bytes)
-        looks.append(Look(time.monotonic() - started, pgbench.logged(), peak))
+        looks.append(Look(time.monotonic() - started, pgbench.logged(), peak, cpu))
         if looks[-1].seconds >= least and has_levelled(looks):
             return True
     return False
