@@ -166,6 +166,7 @@ def bisect(
     bad: str,
     *,
     repo: PathLike | None = None,
+    cflags: str | None = None,
     out: PathLike | None = None,
     progress: Progress | None = None,
     command: str = "",
@@ -176,7 +177,8 @@ def bisect(
     commits = commits_between(repository, good, bad)
     ends = [commits[0].id, commits[-1].id]
     study = load_study(Path(path), builds=ends, repo=repository, **choices)
-    study = study.model_copy(update={"checks": {}})
+    builds = tuple(build.model_copy(update={"cflags": cflags}) for build in study.builds)
+    study = study.model_copy(update={"builds": builds, "checks": {}})
     describe_study(study)  # refuses a bad script before there is anything to resume
     directory = _run_path(study, out)
     RunDirectory.require_unused(directory)

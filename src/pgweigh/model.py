@@ -23,7 +23,8 @@ class Point:
     params: Params = ()
 
     def __str__(self) -> str:
-        return " ".join([self.workload, *(f"{name}={value}" for name, value in self.params)])
+        values = ((name, str(v).lower() if isinstance(v, bool) else v) for name, v in self.params)
+        return " ".join([self.workload, *(f"{name}={value}" for name, value in values)])
 
 
 @dataclass(frozen=True)

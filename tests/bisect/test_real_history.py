@@ -18,8 +18,7 @@ def history(tmp_path_factory):
 
 
 @pytest.fixture
-def script(tmp_path, monkeypatch, short_rounds):
-    monkeypatch.setenv("CFLAGS", "-O0")
+def script(tmp_path, short_rounds):
     path = tmp_path / "test.sql"
     path.write_text(f"-- pgweigh: step modulo repeat=10\n{SCRIPT}-- pgweigh: end\n")
     return path
@@ -38,6 +37,7 @@ def test_the_culprit_is_found_past_a_broken_commit_and_an_interruption(history, 
         bisect(
             *(script, commits[0], commits[-1]),
             repo=repository,
+            cflags="-O0",
             out=tmp_path / "out",
             progress=PressesCtrlC(),
             options=options,
@@ -56,7 +56,15 @@ def test_ends_that_do_not_differ_are_refused(history, script, tmp_path):
     repository, commits = history
     options = pgweigh.Options(rounds=2, threshold=0.5)
     with pytest.raises(pgweigh.BadInput, match="do not clearly differ"):
-        bisect(script, commits[0], commits[3], repo=repository, out=tmp_path / "o", options=options)
+        bisect(
+            script,
+            commits[0],
+            commits[3],
+            repo=repository,
+            cflags="-O0",
+            out=tmp_path / "o",
+            options=options,
+        )
 
 
 def test_ends_in_the_wrong_order_are_refused(history, script):

@@ -21,6 +21,9 @@ def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A git ref before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A later ref, slower or faster.")],
     repo: options.Repo = None,
+    cflags: Annotated[
+        str | None, typer.Option(metavar="FLAGS", help="Compiler flags for every commit.")
+    ] = None,
     settings: options.Settings = None,
     variables: options.Variables = None,
     only: options.Only = None,
@@ -41,6 +44,7 @@ def bisect(
         good,
         bad,
         repo=repo,
+        cflags=cflags,
         out=out,
         command=command_line(context),
         settings=dict(map(studies.parse_setting, settings or ())),

@@ -35,7 +35,6 @@ from pgweigh.model import (
 from pgweigh.schedules import Slot, choose_slots
 from pgweigh.stats import MIN_ROUNDS
 from pgweigh.workloads import KINDS, Rehearsal
-from pgweigh.workloads.recovery import Recovery
 
 Reason = Literal["settled", "fixed", "round limit", "time limit"]
 
@@ -232,9 +231,8 @@ class _Measurement:
             finished = self._weigh_disturbance(performance.round, rounds)
             self._record(finished)
             self._rounds.append(finished)
-            if isinstance(self._workload, Recovery):
-                for check in self._workload.checks(self._rounds):
-                    self._record(check)
+            for check in self._workload.checks(self._rounds):
+                self._record(check)
 
     def _perform(self, slots: Sequence[Slot], spec: RoundSpec) -> Performance:
         return run_round(self._workload, slots, spec, self._lab.claim.cpu)

@@ -133,7 +133,7 @@ def _method(analysis: Analysis) -> str | None:
         return None
     fewest, most = min(r.rounds for r in measured), max(r.rounds for r in measured)
     rounds = f"{fewest} to {most}" if fewest < most else str(most)
-    timed = [result for result in measured if result.clock] or measured
+    timed = [result for result in measured if result.clock]
     schedules = dict.fromkeys(_SCHEDULES[r.schedule] for r in timed if r.schedule)
     parts = [f"{rounds} round{'s' * (most > 1)} on fresh servers", " and ".join(schedules)]
     if relinked := sum(result.over_layouts for result in measured):
@@ -152,4 +152,4 @@ def _method(analysis: Analysis) -> str | None:
     if analysis.load_average:
         loads = dict.fromkeys(f"{load:.1f}" for load in analysis.load_average)
         parts.append(f"load average {' to '.join(loads)}")
-    return "; ".join(parts)
+    return "; ".join(filter(None, parts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,7 +11,7 @@ from typing import Any, Self
 from pgweigh import process
 from pgweigh.cluster import Psql, Server
 from pgweigh.deadline import Deadline
-from pgweigh.model import Note, Point, Purpose, QueryPlan, ScheduleName
+from pgweigh.model import CheckResult, Note, Point, Purpose, QueryPlan, Round, ScheduleName
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.probes.cpu import server_cpu_seconds
 from pgweigh.study import Study
@@ -178,6 +179,10 @@ class Workload(ABC):
 
     def adopt(self, rehearsal: Rehearsal) -> None:  # noqa: B027
         """Act on a rehearsal, which a resumed run reads back instead of repeating."""
+
+    def checks(self, rounds: Sequence[Round]) -> list[CheckResult]:
+        """What the point's rounds so far show about correctness."""
+        return []
 
     @abstractmethod
     def open(self, side: Side, occasion: Occasion) -> AbstractContextManager[Session]: ...
