@@ -232,5 +232,5 @@ def test_an_assertion_that_stops_initdb_is_a_failure_and_not_a_check_that_could_
         'regress = true\nquery.sql = "SELECT 1"', ("base", "trap"), cassert=False
     )
     assert regress[:2] == (False, 'initdb of build "trap" failed')
-    assert "TRAP: failed Assert" in regress[2]
+    assert "exited with exit code 134" in regress[2]
     assert query[0] is True
