@@ -2,6 +2,7 @@ from collections import defaultdict
 
 import pytest
 
+import pgweigh
 from pgweigh.model import Round
 
 
@@ -30,7 +31,6 @@ class Measured:
 @pytest.fixture(scope="session")
 def measure(tmp_path_factory):
     """Run a study of one workload. `steps` become marked steps, but for keys that start with _."""
-    import pgweigh
 
     def run(steps, metrics, builds=("18",), *, workload="", more="", files=None, **options):
         directory = tmp_path_factory.mktemp("study")

@@ -8,6 +8,7 @@ CREATE TABLE big AS SELECT g FROM generate_series(1, 50000) g;
 VACUUM ANALYZE t;
 ANALYZE big;
 """
+REFERENCED = "CREATE TABLE e (a int PRIMARY KEY); CREATE TABLE f (a int REFERENCES e);"
 PARALLEL = "SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0;"
 OLD, NEW = ("10", "14"), ("18",)
 
@@ -44,10 +45,10 @@ def test_rows_that_parallel_workers_read_are_counted(counted, build):
 @pytest.fixture(scope="module")
 def awkward(measure):
     steps = {
-        "_setup": SETUP + "CREATE TABLE e (a int PRIMARY KEY); TRUNCATE e; TRUNCATE e;",
-        "truncate": "TRUNCATE e;",
-        "_more": "CREATE TABLE c (a int CHECK (a > 0), b int CHECK (b > 0)); TRUNCATE e;",
-        "truncate_again": "TRUNCATE e;",
+        "_setup": SETUP + REFERENCED + "TRUNCATE e, f;",
+        "truncate": "TRUNCATE e, f;",
+        "_more": "CREATE TABLE c (a int CHECK (a > 0), b int CHECK (b > 0)); TRUNCATE e, f;",
+        "truncate_again": "TRUNCATE e, f;",
         "drop": "SELECT count(*) FROM big; DROP TABLE big;",
         "undone": "BEGIN; CREATE TABLE x AS SELECT 1; SELECT * FROM x; ROLLBACK;",
         "reset": "DO $$ BEGIN PERFORM pg_stat_reset(); END $$;",
@@ -66,9 +67,10 @@ def awkward(measure):
 
 
 def test_catalog_rows_count(awkward):
-    # TRUNCATE looks for foreign keys only if the table has triggers, but rebuilds its index.
-    assert awkward.values("18", "truncate", "index_scans")[0] > 0
-    assert awkward.values("18", "truncate", "rows_read")[0] > 0
+    # TRUNCATE scans pg_constraint, which has gained two rows in between.
+    first, again = (awkward.values("18", s, "rows_read")[0] for s in ("truncate", "truncate_again"))
+    assert first > 100
+    assert again - first == 2
 
 
 @pytest.mark.parametrize("step", ["as_role", "elsewhere"])
@@ -95,7 +97,7 @@ def test_a_count_that_cannot_be_right_has_a_reason_and_no_value(awkward, step, r
         assert reason in awkward.why_not("18", step, metric)
 
 
-def test_exact_counts_stop_after_two_rounds_and_stay_out_of_timed_ones(measure, short_rounds):
+def test_exact_counts_stop_after_two_rounds(measure):
     steps = {"_setup": SETUP, "scan": "SELECT count(b) FROM t;"}
     measured = measure(steps, ["rows_read"], rounds=None)
     assert [round_.spec.purpose for round_ in measured.rounds] == ["counts", "counts"]

@@ -15,6 +15,8 @@ from pgweigh.workloads import Stage, Workload
 _ROUNDS = 3
 _LONG_SECONDS = 120.0
 """Two rounds that take this long together must do."""
+_STEP_SHARE = 0.15
+"""Of a round, for a step that was never timed. Guessing low costs only disk and time."""
 
 
 def wants_more(done: Sequence[Round], seconds_left: float) -> bool:
@@ -69,6 +71,7 @@ def _cpu_seconds(
         for sample in round_.samples
         if sample.step == label and sample.metric in ("time", "cpu", "tps") and sample.value
     ]
-    seconds = max(timed or [round_.seconds / len(stage.sides) for round_ in earlier] or [0.0])
+    quickest = min((round_.seconds for round_ in earlier), default=0.0)
+    seconds = max(timed, default=_STEP_SHARE * quickest / len(stage.sides))
     clients = int(stage.spec.clients) if isinstance(stage.spec, PgbenchWorkload) else 1
     return seconds * min(clients, len(process.ALL_CPUS))
