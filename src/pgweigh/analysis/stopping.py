@@ -60,8 +60,9 @@ def wants_layouts(
         if metric.kind == "time" and can_relink(baseline, build) and not same_code(baseline, build):
             names = (baseline.name, build.name)
             judgement = cells.judge_pair(manifest, metric, pairs, names, comparisons)
-            # No verdict can come of an estimate within the threshold.
-            beyond = abs(judgement.comparison.change.mean) > math.log1p(judgement.threshold)
+            # No verdict can come of an estimate within the threshold, or within its own noise.
+            change = judgement.comparison.change
+            beyond = abs(change.mean) > max(math.log1p(judgement.threshold), 2 * change.error)
             if beyond and cells.within_layout_effect(judgement.comparison):
                 return True
     return False
