@@ -20,7 +20,7 @@ from pgweigh.workloads.programs import reset
 from pgweigh.workloads.stage import Side, Stage
 
 _ROUND_SECONDS = 2.0
-_TURN_SECONDS = 0.025
+_TURN_SECONDS = 0.01
 _LEAST_TRANSACTIONS = 3
 """For each client in a round, however slow they are."""
 _TIMES = ("time", "cpu", "tps", "latency")
