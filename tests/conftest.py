@@ -1,9 +1,19 @@
+import os
+
 import pytest
 
 import pgweigh
 from pgweigh.builds import open_release
 from pgweigh.cluster import Server, Workspace, init_datadir
 from pgweigh.deadline import Deadline
+
+
+def pytest_configure():
+    """Hundreds of clusters come and go, which is much quicker in memory, if there is room."""
+    if os.path.ismount("/dev/shm"):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 8 << 30 and not memory.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PGWEIGH_SCRATCH", "/dev/shm")
 
 
 @pytest.fixture

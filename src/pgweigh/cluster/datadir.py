@@ -32,7 +32,7 @@ def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
     if finished.status != 0:
         raise RunFailed(
             f'initdb of build "{build.name}" failed',
-            detail=process.tail(finished.errors),
+            detail=process.tail(finished.errors, 40),  # room for a backtrace after its cause
             hint="Check the build's initdb options, and any patch that changes the catalog.",
         )
 

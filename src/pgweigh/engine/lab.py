@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -122,7 +123,10 @@ def open_lab(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
         client = _open_client(stack, builds, workspace, progress)
         progress.status("checking the builds")
         _check_builds(study, all_points, builds, workspace, snapshots)
-        builds = [_as_it_runs(build, client, workspace, snapshots) for build in builds]
+        builds = together(
+            [functools.partial(_as_it_runs, b, client, workspace, snapshots) for b in builds],
+            Deadline(),
+        )
         claim = stack.enter_context(claim_cpu())
         yield Lab(study, plans, builds, client, workspace, snapshots, claim, progress, old_builds)
 
