@@ -1,24 +1,14 @@
 """Code that never runs must not get a verdict, while a real 4% still does."""
 
-import difflib
-
 import planted
 
 import pgweigh
-from pgweigh.builds.upstream import release_source
 
 # Planning runs through much code, and so feels where that code lies.
 PLANNER_LOOP = """DO $$ BEGIN FOR i IN 1..100 LOOP
 EXECUTE 'SELECT 1 FROM pg_class c JOIN pg_am a ON a.oid = c.relam WHERE c.oid = 0';
 END LOOP; END $$;
 """
-
-
-def _patch(path, name, change):
-    old = release_source("18", print).read(name).decode()
-    lines = (old.splitlines(True), change(old).splitlines(True))
-    path.write_text("".join(difflib.unified_diff(*lines, f"a/{name}", f"b/{name}")))
-    return path
 
 
 def _unused_functions(text):
@@ -37,7 +27,7 @@ def _weigh(directory, name, script, builds, seed):
 
 def layouts(directory, size):
     early_file = "src/backend/access/common/heaptuple.c"
-    unused = _patch(directory / "unused.patch", early_file, _unused_functions)
+    unused = planted.write_patch(directory / "unused.patch", _unused_functions, early_file)
     results = [
         _weigh(directory, "unused", PLANNER_LOOP, ["18", f"18+{unused}"], seed)
         for seed in range(10)
@@ -47,7 +37,7 @@ def layouts(directory, size):
         over = "over fresh link orders" if result.over_layouts else "one link order"
         print(f"  {result.ratio - 1:+.2%} {result.verdict}, {result.rounds} rounds, {over}")
     patches = [
-        _patch(directory / f"{n}.patch", planted.FILE, lambda text, n=n: planted.with_work(text, n))
+        planted.write_patch(directory / f"{n}.patch", lambda text, n=n: planted.with_work(text, n))
         for n in (10_000, 10_400)
     ]
     real = _weigh(directory, "real", planted.SCRIPT, [f"18+{patch}" for patch in patches], 0)

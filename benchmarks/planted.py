@@ -1,5 +1,6 @@
-"""A git history of PostgreSQL with slowdowns of a known size planted in it."""
+"""Patches and git histories of PostgreSQL with slowdowns of a known size planted in them."""
 
+import difflib
 from pathlib import Path
 
 from pgweigh.builds.git import git
@@ -22,6 +23,14 @@ def with_work(text, steps):
     )
     place = text.index("\t/* No overflow is possible */", start)
     return text[:place] + loop + text[place:]
+
+
+def write_patch(path: Path, change, name=FILE):
+    """A patch to 18 that turns a file's text into `change(text)`."""
+    old = release_source("18", print).read(name).decode()
+    lines = (old.splitlines(True), change(old).splitlines(True))
+    path.write_text("".join(difflib.unified_diff(*lines, f"a/{name}", f"b/{name}")))
+    return path
 
 
 def make_history(directory: Path, steps_by_commit, broken=()):

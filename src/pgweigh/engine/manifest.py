@@ -16,6 +16,7 @@ import psutil
 
 from pgweigh.engine.lab import Lab
 from pgweigh.engine.observe import metrics_as_read
+from pgweigh.engine.rounds import any_relinkable
 from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, Machine, Manifest, Note
 from pgweigh.study import Study, input_files, points
@@ -66,8 +67,8 @@ def _notes(lab: Lab) -> list[Note]:
     if len(by_default) > 1 and lab.study.workloads:
         state = "on" if lab.snapshots.checksums else "off"
         notes.append(Note(f"Data checksums are {state}, the baseline's default, on all builds."))
-    if lab.study.options.layouts == "on" and not all(build.can_relink for build in lab.builds):
-        notes.append(Note("--layouts had no effect: not every build was compiled by pgweigh."))
+    if lab.study.options.layouts == "on" and not any_relinkable(lab.builds):
+        notes.append(Note("--layouts had no effect: it needs builds that pgweigh compiled."))
     return notes
 
 

@@ -17,7 +17,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine import agreement, extra_rounds, profiling
 from pgweigh.engine.lab import Lab
 from pgweigh.engine.observe import TIMED, metrics_in
-from pgweigh.engine.rounds import Performance, run_round
+from pgweigh.engine.rounds import Performance, any_relinkable, run_round
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import (
     Ending,
@@ -172,7 +172,7 @@ class _Measurement:
         )
 
     def _all_rounds(self) -> Reason:
-        relinkable = all(side.build.can_relink for side in self._stage.sides)
+        relinkable = any_relinkable([side.build for side in self._stage.sides])
         layouts = self._options.layouts if relinkable else "off"
         phases: list[Purpose] = []
         if metrics_in(self._stage, "timing"):

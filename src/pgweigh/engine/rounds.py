@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pgweigh import process
-from pgweigh.builds import relink
+from pgweigh.builds import Build, relink
 from pgweigh.deadline import Deadline
 from pgweigh.engine.observe import gives_times, metrics_in, probes_for
 from pgweigh.engine.runner import Runner
@@ -30,6 +30,11 @@ class Performance:
     round: Round
     runners: list[Runner]
     """Closed, but their probes still hold what they gathered."""
+
+
+def any_relinkable(builds: Sequence[Build]) -> bool:
+    """Whether the baseline and some build that it is compared with can be linked again."""
+    return builds[0].can_relink and any(build.can_relink for build in builds[1:] or builds)
 
 
 def run_round(
@@ -78,7 +83,7 @@ def _open_runners(
     stacks = [contextlib.ExitStack() for _ in sides]
 
     def open_one(side: Side, stack: contextlib.ExitStack) -> Runner:
-        if spec.purpose == "layout":
+        if spec.purpose == "layout" and side.build.can_relink:
             seed = random.Random(f"{spec.seed} {spec.index} {side.name}").getrandbits(32)
             build = stack.enter_context(relink(side.build, seed, workload.stage.workspace.path))
             side = dataclasses.replace(side, build=build)

@@ -1,0 +1,47 @@
+"""A real patch against its base, from the study file to the verdict. -O0 keeps it short."""
+
+import pytest
+from planted import SCRIPT, with_work, write_patch
+from support import all_notes
+
+from pgweigh import BadInput, RunFailed
+
+STUDY = """
+[builds.base]
+source = "18"
+cflags = "-O0"
+[builds.patch]
+source = "18"
+cflags = "-O0"
+patches = ["my.patch"]
+[workloads.modulo]
+script = "modulo.sql"
+"""
+
+
+@pytest.fixture
+def weigh_patch(weigh, tmp_path):
+    def run(change, **options):
+        (tmp_path / "modulo.sql").write_text(SCRIPT)
+        write_patch(tmp_path / "my.patch", change)
+        return weigh(STUDY, (), name="study.toml", **options)
+
+    return run
+
+
+def test_a_patch_that_adds_work_is_slower_in_every_link_order(weigh_patch):
+    run = weigh_patch(lambda text: with_work(text, 30000), rounds=5, layouts="on", schedule="duet")
+    (result,) = run.results
+    assert (result.verdict, result.over_layouts) == ("worse", True)
+    assert len({build.sha256 for build in run.data.manifest.builds}) == 2
+    assert "-O0" in all_notes(run)
+
+
+def test_a_patch_that_does_not_compile_shows_the_compilers_words(weigh_patch):
+    with pytest.raises(RunFailed, match=r"int\.c:\d+.*error"):
+        weigh_patch(lambda text: text + "no C at all\n")
+
+
+def test_a_misspelt_setting_is_refused_before_the_patch_is_compiled(weigh_patch):
+    with pytest.raises(BadInput, match="work_men"):
+        weigh_patch(lambda text: text + "no C at all\n", settings={"work_men": "1MB"})
