@@ -180,7 +180,7 @@ def run(
             except subprocess.TimeoutExpired:
                 feed = None  # communicate() keeps what it has not yet sent
                 if deadline:
-                    deadline.check(name)
+                    deadline.check(f'a call of "{name}"')
     finished = Finished(process.returncode, stdout or b"", stderr or b"")
     if check and finished.status != 0:
         raise RunFailed(

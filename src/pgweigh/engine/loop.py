@@ -42,7 +42,8 @@ def measure_here(lab: Lab, data: RunData, record: Callable[[Record], None]) -> N
     needed = Counter(setup_group(lab.study, each.point) for each in assignments)
     for number, each in enumerate(assignments):
         left = len(assignments) - number
-        share = None if limit is None else deadline.remaining() / left
+        # A point overruns its share to get two rounds, so some is kept back for the last ones.
+        share = None if limit is None else deadline.remaining() / (left + (left > 1))
         assignment = Assignment(each.point, each.earlier, share, left - 1)
         measure_point(lab, data.manifest, assignment, deadline, record)
         group = setup_group(lab.study, each.point)
