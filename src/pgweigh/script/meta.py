@@ -47,16 +47,16 @@ _WHOLE_LINE = _names("copy ef ev help sf sf+ sv sv+ unrestrict !")
 _PIPES = _names("g gx out write")
 
 _NAME = re.compile(rf"\\([^{SPACES}\\]*+)")
-_QUOTED = r"""'(?:[^'\\\n]++|\\[^\n]?|'')*+'?|"[^"\n]*+"?|`[^`\n]*+`?"""
-_ARGUMENTS = re.compile(rf"""(?:[^'"`\\\n]++|{_QUOTED})*+""")
-_ARGUMENT = re.compile(rf"""(?:[^'"`{SPACES}]++|{_QUOTED})++""")
+_QUOTED = r"""'(?>[^'\\\n]++|\\[^\n]?|'')*+'?|"[^"\n]*+"?|`[^`\n]*+`?"""
+_ARGUMENTS = re.compile(rf"""(?>[^'"`\\\n]++|{_QUOTED})*+""")
+_ARGUMENT = re.compile(rf"""(?>[^'"`{SPACES}]++|{_QUOTED})++""")
 _PIPE = re.compile(rf"[{SPACES}]*+(?:\([^)\\\n]*+\)[{SPACES}]*+)?\|")
 _REST_OF_LINE = re.compile(r"[^\n]*+")
 _PART = re.compile(rf""":(['"]?)({NAME_CHAR}+)\1|{_QUOTED}""")
 _ESCAPE = re.compile(r"''|\\([0-7]{1,3}|x[0-9A-Fa-f]{1,2}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "b": "\b", "r": "\r", "f": "\f"}
 _COPY_SOURCE = re.compile(
-    r"""(?:"[^"]*+"|[^"('])*?(?:\([^()]*+\)\s*+)?\bfrom\s*+((?:'[^']*+')++|(?<=\s)[^\s;]++)""", re.I
+    r"""(?:"[^"]*+"|[^"('])*?(?:\([^()]*+\)\s*+)?\bfrom\s*+((?>'[^']*+')++|(?<=\s)[^\s;]++)""", re.I
 )
 
 

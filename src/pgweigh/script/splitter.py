@@ -31,8 +31,8 @@ _DULL = (
     rf"[{lex.SPACES},.*+=<>]++|{lex.NUMBER}|::|-(?!-)|/(?!\*)|[!#%&?@\[\]^`{{|}}~\x00-\x1f\x7f]"
     rf"|(?!{lex.DOLLAR_TAG})\$|:(?!{lex.NAME_CHAR})"
 )
-_NEXT_EVENT = re.compile(rf"(?:{_DULL})*+(?:{_EVENTS})")
-_NEXT_EVENT_BUT_WORDS = re.compile(rf"(?:{_DULL}|(?!{lex.QUOTE_START}){lex.WORD})*+(?:{_EVENTS})")
+_NEXT_EVENT = re.compile(rf"(?>{_DULL})*+(?:{_EVENTS})")
+_NEXT_EVENT_BUT_WORDS = re.compile(rf"(?>{_DULL}|(?!{lex.QUOTE_START}){lex.WORD})*+(?:{_EVENTS})")
 _BLANK = re.compile(rf"[{lex.SPACES}]*+")
 _NEEDS_OWN_TURN = ("include", "include_relative", "quit", "timing", "copy", "connect", "reset")
 _KEPT_WHEN_SKIPPED = (

@@ -17,10 +17,11 @@ NUMBER = rf"(?:\$[0-9]++|[0-9]++(?:\.(?!\.)[0-9]*+)?(?:[eE][-+][0-9]++)?)(?:{WOR
 DOLLAR_TAG = rf"\$(?:{_LETTER}{NAME_CHAR}*+)?\$"
 QUOTE_START = r"(?:[eEbBxXnN]|[uU]&)?'|\""
 
-_STRING_END = re.compile(r"(?:[^']++|'')*+'")
-_ESCAPED_STRING_END = re.compile(r"(?:[^'\\]++|''|\\.)*+'", re.DOTALL)
+# Before Python 3.11.5, `*+` after a group loses its place unless the group is atomic, `(?>`.
+_STRING_END = re.compile(r"(?>[^']++|'')*+'")
+_ESCAPED_STRING_END = re.compile(r"(?>[^'\\]++|''|\\.)*+'", re.DOTALL)
 _BITS_END = re.compile(r"[^']*+'")
-_NAME_END = re.compile(r'(?:[^"]++|"")*+"')
+_NAME_END = re.compile(r'(?>[^"]++|"")*+"')
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _TOKEN = re.compile(
     rf"(?P<space>[{SPACES}]++)|(?P<comment>--[^\n]*+)|(?P<block>/\*)|(?P<quoted>{QUOTE_START})"
