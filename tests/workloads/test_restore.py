@@ -63,7 +63,7 @@ def test_an_error_in_a_plain_dump_fails_the_run(restore, tmp_path):
     ("content", "args", "message"),
     [
         (b"", "-1", "is empty"),
-        (gzip.compress(b"SELECT;"), "-1", "is compressed"),
+        (gzip.compress(b"SELECT;", mtime=0), "-1", "is compressed"),
         (b"SELECT;", "--schema-only", "is a plain dump"),
         (b"PGDMP", "--list", "cannot give pg_restore"),
         (b"PGDMP", "-sd other", "cannot give pg_restore"),
