@@ -30,7 +30,7 @@ def test_an_empty_file_is_empty_text(write):
     ("content", "hint"),
     [
         (b"PGDMP\x01\x0e\x00", "pg_restore"),
-        (gzip.compress(b"select 1;"), "gunzip"),
+        (gzip.compress(b"select 1;", mtime=0), "gunzip"),
         (b"select 1;\n" * 1000 + b"\0", "zero bytes"),
         ("select 1;".encode("utf-16")[:-1], "damaged"),
     ],
