@@ -240,3 +240,14 @@ def test_a_script_that_psql_gives_up_on_keeps_its_rows_and_fails(weigh):
     run = weigh("\\set ON_ERROR_STOP on\nvacuum no;\nselect 1;", ["18"])
     assert [(result.step, result.value) for result in run.results] == [("select 1", None)]
     assert "psql stopped at test.sql:2" in str(run.errors[0])
+
+
+def test_rows_on_different_clocks_keep_labels_that_tell_them_apart(weigh):
+    run = weigh(
+        "create view a_view_with_a_rather_long_name_that_works as select sum(g) from"
+        " generate_series(1, 100000) g;\n"
+        "create view a_view_with_a_rather_long_name_that_waits as select pg_sleep(0.1);\n"
+        "table a_view_with_a_rather_long_name_that_works;\n"
+        "table a_view_with_a_rather_long_name_that_waits;\n"
+    )
+    assert all(word in run.report("text") for word in ("works", "waits"))

@@ -33,11 +33,14 @@ def short_names(builds: Sequence[str]) -> dict[str, str]:
     return shorten(builds, _LONGEST_NAME)
 
 
-def lay_out(table: Table, names: dict[str, str]) -> list[str]:
-    """`names` are the builds' short names, the baseline first."""
+def lay_out(table: Table, names: dict[str, str], steps: Sequence[str]) -> list[str]:
+    """`names` are the builds' short names, the baseline first.
+
+    `steps` are the rows of the tables beside this one, which its labels must not be taken for.
+    """
     return (
-        _side_by_side(table, names, "  ")
-        or _side_by_side(table, names, " ")
+        _side_by_side(table, names, steps, "  ")
+        or _side_by_side(table, names, steps, " ")
         or _line_per_build(table, names)
     )
 
@@ -59,7 +62,9 @@ def _outcomes(entries: Sequence[Entry], gap: str) -> list[str]:
     return outcomes
 
 
-def _side_by_side(table: Table, names: dict[str, str], gap: str) -> list[str] | None:
+def _side_by_side(
+    table: Table, names: dict[str, str], steps: Sequence[str], gap: str
+) -> list[str] | None:
     compared = len(names) > 1
     blocks = []
     if compared:
@@ -82,7 +87,9 @@ def _side_by_side(table: Table, names: dict[str, str], gap: str) -> list[str] | 
     longest = max(len(ascii_line(row.label)) for row in table.rows)
     if room < max(len(corner), min(longest, _LEAST_LABEL)):
         return None
-    labels = [corner, *shorten((row.label for row in table.rows), room).values()]
+    own = [row.label for row in table.rows]
+    short = shorten([*own, *steps], room)
+    labels = [corner, *(short[label] for label in own)]
     width = max(map(len, labels))
     align = str.rjust if _is_numeric(table) else str.ljust
     return [(align(a, width) + b).rstrip() for a, b in zip(labels, lines, strict=True)]

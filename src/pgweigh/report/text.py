@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
@@ -45,6 +46,10 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
 
 def _tables(tables: Sequence[Table], names: dict[str, str]) -> Iterator[list[str]]:
     steps = shorten((table.step for table in tables if table.step is not None), WIDTH)
+    rows: dict[str, dict[str, None]] = defaultdict(dict)
+    for table in tables:
+        if table.step is None:
+            rows[table.place].update(dict.fromkeys(row.label for row in table.rows))
     place = ""
     for table in tables:
         lines = []
@@ -57,7 +62,8 @@ def _tables(tables: Sequence[Table], names: dict[str, str]) -> Iterator[list[str
             step = steps[table.step]
             joined = f"{step}: {metric}"
             lines += [joined] if len(joined) <= WIDTH else [step, *wrap(metric)]
-        yield [*lines, *lay_out(table, names), *(wrap(table.trend) if table.trend else ())]
+        beside = list(rows[place]) if table.step is None else []
+        yield [*lines, *lay_out(table, names, beside), *(wrap(table.trend) if table.trend else ())]
 
 
 def _footnote(footnote: Footnote) -> list[str]:
