@@ -100,6 +100,8 @@ def _explained(error: OSError) -> RunFailed:
 
 def _interrupt_on_signals() -> None:
     """Clean up after SIGTERM and SIGHUP as after Ctrl-C, unless nohup has turned one off."""
+    # A script's `pgweigh ... &` starts with SIGINT ignored, and may still send one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
 
     def interrupt(*_: object) -> None:
