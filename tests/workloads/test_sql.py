@@ -107,9 +107,9 @@ def test_a_slow_set_up_is_kept_only_if_a_restart_changes_nothing(
     assert len(logged(tmp_path)) == runs
 
 
-def test_a_snapshot_inside_a_transaction_is_refused(weigh):
-    with pytest.raises(BadInput, match="would lose a transaction"):
-        weigh("begin;\n-- pgweigh: snapshot\nselect 1;", ["18"])
+def test_a_snapshot_that_would_lose_a_temporary_table_is_refused(weigh):
+    with pytest.raises(BadInput, match="would lose a temporary object"):
+        weigh("create temp table t ();\n-- pgweigh: snapshot\nselect 1;", ["18"])
 
 
 def test_variables_and_settings_reach_the_script_by_rank(weigh, tmp_path):
