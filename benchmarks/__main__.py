@@ -22,12 +22,12 @@ from scaling import scaling
 @dataclass(frozen=True)
 class Size:
     budget: int
-    """Seconds for each contender in each trial."""
+    """pgweigh's --max-time in each trial of the contest."""
     trials: int
     null_runs: int
 
 
-SIZES = {"quick": Size(8, 1, 3), "full": Size(30, 5, 60)}
+SIZES = {"quick": Size(11, 1, 10), "full": Size(30, 5, 60)}
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (
@@ -35,6 +35,7 @@ PARTS = {
         verdicts.planted,
         verdicts.two_percent,
         verdicts.twenty_cells,
+        verdicts.solo_intervals,
         verdicts.overhead,
         contest,
         agreement,

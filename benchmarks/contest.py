@@ -39,7 +39,7 @@ def bursty_neighbour():
 
 def contest(directory, size):
     held = defaultdict(list)
-    print(f"RMS error of the estimate, {size.budget} s for each, {size.trials} trial(s) an effect")
+    print(f"RMS error of the estimate, {size.trials} trial(s) of each effect")
     print("| Workload | Machine | pgweigh | hyperfine | median of 3 | Target | Reached | Seconds |")
     print("|---|---|--:|--:|--:|---|---|---|")
     for machine, setting in (("as it is", contextlib.nullcontext), ("neighbour", bursty_neighbour)):
@@ -65,7 +65,7 @@ def _errors(subject, rivals, directory, size, held):
     for percent in EFFECTS * size.trials:
         truth = 1 + percent / 100
         rivals.plant(percent)
-        for name in CONTENDERS:
+        for name in CONTENDERS:  # pgweigh first, since the others get the time that it took
             rivals.settle()
             started = time.monotonic()
             if name == "pgweigh":
@@ -75,7 +75,8 @@ def _errors(subject, rivals, directory, size, held):
                     held[result.schedule].append(result.interval[0] <= truth <= result.interval[1])
             else:
                 measure = rivals.hyperfine if name == "hyperfine" else rivals.median_of_three
-                ratio = measure(size.budget)
+                ratio = measure(seconds["pgweigh"][-1])
             seconds[name].append(time.monotonic() - started)
             errors[name].append(math.log(ratio / truth))
+            print(f"{subject.name} +{percent}% {name}: {ratio:.4f}", file=sys.stderr)
     return errors, seconds

@@ -56,7 +56,8 @@ MEMORY = Subject(
 )
 WRITE = Subject(
     "write",
-    f"INSERT INTO t SELECT generate_series(1, 4000 * {UNITS});",
+    # A commit in each unit: a single flush at the end would be a cost that does not grow.
+    repeated("INSERT INTO t SELECT generate_series(1, 4000); COMMIT"),
     "CREATE TABLE t (a int) WITH (autovacuum_enabled = off);",
 )
 PARALLEL = Subject(

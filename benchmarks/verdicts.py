@@ -1,5 +1,7 @@
 """Are the verdicts right, and how soon do they come?"""
 
+import contextlib
+import itertools
 import time
 from unittest import mock
 
@@ -7,6 +9,7 @@ import subjects
 
 import pgweigh
 from pgweigh.engine import rounds
+from pgweigh.workloads.sql.session import SqlSession
 
 
 def _shown(result):
@@ -55,24 +58,46 @@ def twenty_cells(directory, size):
     print(f"  {cells} of {20 * size.null_runs} cells were called the same")
 
 
+def solo_intervals(directory, size):
+    """The contest counts the intervals of the other two schedules."""
+    results = [
+        subjects.CPU.weigh(directory, percent, schedule="solo", rounds=4)
+        for percent in (2, 10) * size.null_runs
+    ]
+    held = sum(
+        result.interval[0] <= truth <= result.interval[1]
+        for result, truth in zip(results, itertools.cycle((1.02, 1.1)))
+    )
+    print(f"95% intervals under solo that hold the truth: {held} of {len(results)}")
+
+
+@contextlib.contextmanager
+def _spans_inside(owner, name):
+    spans, original = [], getattr(owner, name)
+
+    def timed(*arguments):
+        started = time.monotonic()
+        try:
+            return original(*arguments)
+        finally:
+            spans.append((started, time.monotonic()))
+
+    with mock.patch.object(owner, name, timed):
+        yield spans
+
+
+def _covered(spans):
+    seconds = reached = 0.0
+    for start, end in sorted(spans):
+        seconds += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return seconds
+
+
 def overhead(directory, size):
-    inside = []
-
-    def timed(schedule):
-        def run(*arguments):
-            started = time.monotonic()
-            result = schedule(*arguments)
-            inside.append(time.monotonic() - started)
-            return result
-
-        return run
-
-    with (
-        mock.patch.object(rounds, "duet", timed(rounds.duet)),
-        mock.patch.object(rounds, "alternate", timed(rounds.alternate)),
-    ):
+    with _spans_inside(SqlSession, "run") as steps, _spans_inside(rounds, "duet") as turns:
         started = time.monotonic()
         subjects.CPU.weigh(directory, 0, rounds=1000, max_time=60)
         wall = time.monotonic() - started
-    print(f"Of {wall:.0f} s, {1 - sum(inside) / wall:.1%} went to anything but timed turns")
-    print("  (initdb, rehearsal, copies, starts and warm-ups); target 15%")
+    print(f"Of {wall:.0f} s, no server ran the step for {1 - _covered(steps) / wall:.1%}")
+    print(f"  with the rehearsal and warm-ups, {1 - _covered(turns) / wall:.1%}; target 15%")

@@ -12,7 +12,7 @@ from support import all_gone, all_notes, command, descendants, start, wait_for
 
 import pgweigh
 from pgweigh import process
-from pgweigh.cluster import Workspace
+from pgweigh.cluster import Workspace, procfs
 from pgweigh.deadline import Deadline
 from pgweigh.model import Round
 from pgweigh.results import RunDirectory
@@ -156,3 +156,37 @@ def test_rounds_beside_a_busy_neighbour_are_listed_and_the_run_still_ends(
     assert run.results[0].rounds == 2
     assert "other processes used" in all_notes(run)
     assert "never quiet" in all_notes(run)
+
+
+def test_two_runs_on_one_cpu_both_finish_and_one_says_that_it_shared(tmp_path):
+    cpu = max(process.ALL_CPUS)
+    # Each run's script waits until the other's has begun, and so has claimed its CPU.
+    meet = "\\! touch {}; while test ! -e {}; do sleep 0.1; done\n"
+    children = []
+    for own, other in ("ab", "ba"):
+        script = tmp_path / f"{own}.sql"
+        script.write_text(meet.format(own, other) + SCRIPT)
+        arguments = (script, "-b", "18", "--rounds", "2", "--out", tmp_path / f"run-{own}")
+        children.append(start("run", *arguments, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})))
+    reports = [" ".join(child.communicate()[0].split()) for child in children]
+    assert [child.returncode for child in children] == [0, 0]
+    assert any("shared theirs" in report for report in reports)
+    assert [len(counted_rounds(tmp_path / f"run-{own}")) for own in "ab"] == [2, 2]
+
+
+def test_a_run_that_is_killed_while_a_build_is_paused_leaves_no_process(tmp_path):
+    (tmp_path / "test.sql").write_text("select sum(g) from generate_series(1, 1000000) g;")
+    options = ("--schedule", "alternate", "--rounds", "1000", "--out", tmp_path / "run")
+    child = start("run", tmp_path / "test.sql", "-b", "18", "-b", "18", *options)
+
+    def caught_in_a_pause():
+        child.send_signal(signal.SIGSTOP)
+        processes = descendants(child)
+        if any(procfs.state(each.pid) == "T" for each in processes):
+            return processes
+        return child.send_signal(signal.SIGCONT)
+
+    processes = wait_for(caught_in_a_pause)
+    child.kill()
+    child.communicate()
+    wait_for(lambda: all_gone(processes))

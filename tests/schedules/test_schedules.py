@@ -6,8 +6,9 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine.agreement import disagreements
 from pgweigh.errors import BadInput
 from pgweigh.probes.behaviour import Behaviour
-from pgweigh.schedules import alternate, choose_slots, duet, rotated
-from pgweigh.workloads import Step
+from pgweigh.schedules import alternate, choose_slots, duet, in_slices, rotated
+from pgweigh.schedules.slices import SLICE_SECONDS
+from pgweigh.workloads import Step, Work
 
 BUSY = Behaviour(seconds=0.001, cpu=0.001)
 WAITS = Behaviour(seconds=0.1, cpu=0.01, waiting=0.09)
@@ -91,3 +92,66 @@ def test_rows_whose_ratios_contradict_each_other_are_found():
     cpu = {("x", "a"): 1, ("x", "b"): 1, ("y", "a"): 1, ("y", "b"): 2}
     elapsed = {("x", "a"): 3, ("x", "b"): 1.5, ("y", "a"): 3, ("y", "b"): 6.3}
     assert disagreements(cpu, elapsed, "a", 1.2) == {"x"}
+
+
+LONG = Behaviour(seconds=0.5, cpu=0.5)
+
+
+def test_only_a_long_step_that_may_be_paused_is_sliced():
+    assert slot(LONG, requested="alternate", pausable=True).sliced
+    assert slot(PARALLEL, pausable=True).sliced
+    assert not slot(LONG, requested="alternate").sliced
+    assert not slot(BUSY, requested="alternate", pausable=True).sliced
+    assert not slot(LONG, requested="solo", pausable=True).sliced
+
+
+def test_a_parallel_step_that_also_waits_is_not_sliced():
+    sleepy_workers = Behaviour(seconds=1, cpu=0.5, waiting=0.5, parallel=True)
+    assert not slot(sleepy_workers, pausable=True).sliced
+
+
+def test_a_row_that_misled_when_run_at_once_takes_whole_turns():
+    steps = [Step("s", behaviour={"a": LONG, "b": LONG}, pausable=True)]
+    (chosen,) = choose_slots(steps, 2, None, apart=["s"])
+    assert (chosen.schedule, chosen.at_once) == ("alternate", False)
+
+
+class Chore:
+    """Ends once it has been resumed a number of times."""
+
+    def __init__(self, name, slices, log):
+        self.name, self.left, self.log = name, slices, log
+        self.over = threading.Event()
+
+    def turn(self, executions, gate):
+        def work():
+            self.over.wait(60)
+            return Work(executions, 1000.0)
+
+        return gate.run(work, self)
+
+    def pause(self):
+        self.log.append(self.name)
+        self.left -= 1
+        if self.left <= 0:
+            self.over.set()
+        return self.left > 0
+
+    def resume(self):
+        pass
+
+
+def test_a_slower_build_gets_more_slices_and_its_pauses_are_taken_out():
+    log = []
+    chores = [Chore("A", 2, log), Chore("B", 4, log)]
+    (quick,), _ = in_slices([chore.turn for chore in chores], [1], [1.0, 1e9], Deadline())
+    assert "".join(log)[:5] == "ABBBB"
+    assert quick.seconds <= 1000 - 4 * SLICE_SECONDS
+
+
+def test_a_failure_before_its_gate_does_not_leave_the_other_build_waiting():
+    def fails(executions, gate):
+        raise BadInput("broken")
+
+    with pytest.raises(BadInput, match="broken"):
+        in_slices([Chore("A", 1, []).turn, fails], [1], [1.0, 1.0], Deadline())

@@ -8,6 +8,7 @@ from support import all_notes, steps
 from pgweigh import BadInput, RunFailed, process
 from pgweigh.builds import open_release
 from pgweigh.cluster import Workspace
+from pgweigh.cluster.freezer import Freezer
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 
@@ -251,3 +252,37 @@ def test_rows_on_different_clocks_keep_labels_that_tell_them_apart(weigh):
         "table a_view_with_a_rather_long_name_that_waits;\n"
     )
     assert all(word in run.report("text") for word in ("works", "waits"))
+
+
+def test_a_sliced_step_is_charged_its_whole_sleep(weigh, monkeypatch):
+    pause, pauses = Freezer.pause, []
+    monkeypatch.setattr(Freezer, "pause", lambda self: pauses.append(pause(self)) or pauses[-1])
+    run = weigh(
+        "do $$ begin perform sum(g) from generate_series(1, 1000000) g;\n"
+        "perform pg_sleep(0.5); end $$;",
+        rounds=2,
+    )
+    (result,) = run.results
+    assert result.schedule == "alternate"
+    assert set(pauses) == {True, False}
+    assert min(result.baseline_value, result.value) > 0.5
+
+
+def test_a_step_that_spins_on_the_clock_is_not_sliced(weigh):
+    run = weigh(
+        "do $$ begin while clock_timestamp() < now() + '0.2 s' loop end loop; end $$;",
+        schedule="alternate",
+    )
+    assert min(run.results[0].baseline_value, run.results[0].value) >= 0.2
+
+
+def test_a_round_sees_nothing_that_an_earlier_one_wrote(weigh, tmp_path, monkeypatch):
+    monkeypatch.setattr("pgweigh.cluster.datadir._COARSEST_TIMESTAMP_SECONDS", 0.05)
+    weigh(
+        "create table t as select 1 a;\n-- pgweigh: snapshot\n"
+        "\\timing on\nupdate t set a = a + 1;\n\\timing off\n"
+        "create table u as table t;\ncheckpoint;\ntable u \\g |cat >>log\n\\timing on\nselect 1;",
+        rounds=3,
+    )
+    assert set(logged(tmp_path)) == {"2"}
+    assert len(logged(tmp_path)) >= 8

@@ -12,30 +12,23 @@ app = typer.Typer(no_args_is_help=True, help="See and remove cached builds.")
 _DEFAULT_AGE = "30d"
 
 
-def _size(size: float) -> str:
-    for unit in ("kB", "MB"):
-        size /= 1024
-        if size < 1000:
-            return f"{size:.0f} {unit}"
-    return f"{size / 1024:.1f} GB"
-
-
 @app.command("list")
 def list_entries() -> None:
     """Show what is cached, the most recently used first."""
     from pgweigh.builds import list_cache
+    from pgweigh.study import describe_size
 
     items = list_cache()
     if not items:
         show("The cache is empty.")
         return
     width = max(len(item.kind) for item in items)
-    lines = [f"{'last used':16}  {'size':>8}  {'kind':{width}}  what"]
+    lines = [f"{'last used':16}  {'size':>9}  {'kind':{width}}  what"]
     for item in items:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.last_used))
         what = item.description + (" (in use)" if item.in_use else "")
-        lines.append(f"{used}  {_size(item.bytes):>8}  {item.kind:{width}}  {what}")
-    lines.append(f"{_size(sum(item.bytes for item in items))} in {items[0].path.parent}")
+        lines.append(f"{used}  {describe_size(item.bytes):>9}  {item.kind:{width}}  {what}")
+    lines.append(f"{describe_size(sum(item.bytes for item in items))} in {items[0].path.parent}")
     show("\n".join(lines))
 
 
@@ -55,7 +48,7 @@ def prune(
 ) -> None:
     """Remove cached builds, the least recently used first. Those in use stay."""
     from pgweigh.builds import list_cache, prune_cache
-    from pgweigh.study import parse_duration, parse_size
+    from pgweigh.study import describe_size, parse_duration, parse_size
 
     max_bytes = None if max_size is None else parse_size(max_size)
     max_age = None if older_than is None else parse_duration(older_than)
@@ -65,9 +58,9 @@ def prune(
         max_age = parse_duration(_DEFAULT_AGE)
     removed = prune_cache(max_bytes, max_age)
     for item in removed:
-        show(f"removed {item.description} ({_size(item.bytes)})")
+        show(f"removed {item.description} ({describe_size(item.bytes)})")
     left = list_cache()
-    freed, kept = (_size(sum(item.bytes for item in items)) for items in (removed, left))
+    freed, kept = (describe_size(sum(item.bytes for item in items)) for items in (removed, left))
     show(f"Freed {freed}; {kept} remain.")
     if busy := [item.description for item in left if item.in_use]:
         tell(f"In use by a running pgweigh: {', '.join(busy)}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from pathlib import Path
 
 from pgweigh import process
@@ -14,6 +15,9 @@ from pgweigh.errors import RunFailed
 SUPERUSER = "postgres"
 CHECKSUMS_BY_DEFAULT_SINCE = 18
 _SPARE_BYTES = 256 << 20
+_SMALL_BYTES = 1 << 20
+_COARSEST_TIMESTAMP_SECONDS = 2.0
+"""A write this soon after the last one may leave a file's time as it was."""
 
 
 def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
@@ -38,11 +42,10 @@ def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
 
 
 def copy_datadir(source: Path, target: Path, deadline: Deadline | None = None) -> None:
-    """Copy a stopped cluster into an empty directory of the server's user."""
+    """Copy a stopped cluster into a directory of the server's user, empty or stripped."""
     # No reflinks: the first write to each shared block would pay for the copy while timed.
-    finished = process.run(
-        ["cp", "-a", "--reflink=never", "-T", "--", source, target], deadline=deadline, check=False
-    )
+    argv: process.Argv = ["cp", "-a", "--update", "--reflink=never", "-T", "--", source, target]
+    finished = process.run(argv, deadline=deadline, check=False)
     if finished.status != 0:
         full = shutil.disk_usage(target.parent).free < _SPARE_BYTES
         raise RunFailed(
@@ -50,6 +53,32 @@ def copy_datadir(source: Path, target: Path, deadline: Deadline | None = None) -
             detail=process.tail(finished.errors, 2),
             hint=f"Make room in {target.parent.parent}, or set PGWEIGH_SCRATCH to another disk.",
         )
+
+
+def strip_copy(source: Path, copy: Path, copied_at: float) -> None:
+    """Leave only the small files that are still as in `source`. Making those is most of a copy.
+
+    Large files go, so that no luck in where they lie in memory lasts from round to round.
+    """
+    with os.scandir(source) as entries:
+        originals = {entry.name: entry.stat(follow_symlinks=False) for entry in entries}
+    with os.scandir(copy) as entries:
+        found = [(entry.name, entry.stat(follow_symlinks=False)) for entry in entries]
+    for name, now in found:
+        original = originals.get(name)
+        if original and stat.S_ISDIR(original.st_mode) and stat.S_ISDIR(now.st_mode):
+            strip_copy(source / name, copy / name, copied_at)
+        elif not (original and _is_kept(original, now, copied_at)):
+            remove_tree(copy / name)
+
+
+def _is_kept(original: os.stat_result, now: os.stat_result, copied_at: float) -> bool:
+    return (
+        stat.S_ISREG(now.st_mode)
+        and now.st_size == original.st_size <= _SMALL_BYTES
+        and (now.st_mode, now.st_mtime_ns) == (original.st_mode, original.st_mtime_ns)
+        and now.st_mtime < copied_at - _COARSEST_TIMESTAMP_SECONDS
+    )
 
 
 def flush_files(directory: Path) -> None:

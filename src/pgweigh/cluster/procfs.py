@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 def _read(path: str) -> str:
     """Empty if the process has gone."""
     try:
-        return Path(path).read_text(errors="replace")
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a third of the time
+            return file.readall().decode(errors="replace")
     except OSError:
         return ""
 
@@ -40,6 +42,17 @@ def family(pid: int) -> list[int]:
     for parent in pids:
         pids.extend(children(parent))
     return pids
+
+
+def state(pid: int) -> str:
+    """The letter that ps shows; empty if the process has gone."""
+    return _read(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+
+
+def send(pids: Iterable[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -84,7 +97,7 @@ def is_blocked_on(pid: int, descriptor: int) -> bool:
         theirs = Path(f"/proc/{pid}/fd/{int(call[1], 16)}").stat()
     except (IndexError, ValueError, OSError):
         return False
-    return os.path.samestat(theirs, os.fstat(descriptor))
+    return os.path.samestat(theirs, os.fstat(descriptor)) and state(pid) != "T"
 
 
 def pin(pids: Iterable[int], cpus: Collection[int]) -> None:

@@ -166,9 +166,7 @@ class Server:
         try:
             self._postmaster.wait(10)
         except subprocess.TimeoutExpired:
-            for pid in self.pids():
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            procfs.send(self.pids(), signal.SIGKILL)
             self._postmaster.wait()
 
     def binary_sha256(self) -> str:

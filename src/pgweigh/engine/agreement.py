@@ -1,10 +1,10 @@
-"""Does a duet's CPU time tell the same story as elapsed time alone on the machine?"""
+"""Do builds that run at once, in a duet or in slices, tell the same story as each does alone?"""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pgweigh.model import Round
 from pgweigh.schedules import Slot
@@ -28,19 +28,19 @@ def rehearsed_times(slots: Sequence[Slot]) -> Times:
     return {key: t for key, t in times.items() if key[0] in repeated or t >= _TELLING_SECONDS}
 
 
-def measured_times(round_: Round, schedule: str) -> Times:
+def measured_times(round_: Round, rows: Collection[str]) -> Times:
     return {
         (sample.step, sample.build): sample.value
         for sample in round_.samples
-        if sample.metric == "time" and sample.schedule == schedule
+        if sample.metric == "time" and sample.step in rows
     }
 
 
-def disagreements(duet: Times, elapsed: Times, baseline: str, factor: float) -> set[str]:
+def disagreements(at_once: Times, elapsed: Times, baseline: str, factor: float) -> set[str]:
     """The rows on which some build's ratio differs between the two by more than `factor`."""
     rows = set()
-    for row, build in duet:
-        values = [t.get((row, name), 0.0) for t in (duet, elapsed) for name in (build, baseline)]
+    for row, build in at_once:
+        values = [t.get((row, name), 0.0) for t in (at_once, elapsed) for name in (build, baseline)]
         if min(values) > 0:
             gap = (values[0] / values[1]) / (values[2] / values[3])
             if abs(math.log(gap)) > math.log(factor):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from pgweigh.engine.observe import metrics_in
+from pgweigh.engine.observe import TIMED, metrics_in
 from pgweigh.model import Purpose, Round
 from pgweigh.schedules import Slot
 from pgweigh.workloads import Stage
@@ -28,6 +28,8 @@ def slots_for(stage: Stage, slots: Sequence[Slot], purpose: Purpose) -> Sequence
     """The timed rounds' slots, made to suit another purpose."""
     if purpose == "counts" and stage.spec.kind in ("recovery", "upgrade"):
         slots = slots[-1:]  # until its end, the cluster has no data to ask about
+    if purpose not in TIMED:
+        slots = [dataclasses.replace(slot, sliced=False) for slot in slots]
     if purpose in _COUNTING:
         return [_for_counting(stage, slot) for slot in slots]
     if purpose == "output":

@@ -7,7 +7,7 @@ import math
 import socket
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -32,7 +32,7 @@ from pgweigh.model import (
     RoundSpec,
     ScheduleName,
 )
-from pgweigh.schedules import Slot, choose_slots
+from pgweigh.schedules import Slot, choose_slots, paced
 from pgweigh.stats import MIN_ROUNDS
 from pgweigh.workloads import KINDS, Rehearsal
 
@@ -100,7 +100,7 @@ class _Measurement:
         # A ratio belongs to its hardware, so another machine starts the point afresh.
         host = socket.gethostname()
         self._rounds = [r for r in assignment.earlier if isinstance(r, Round) and r.host == host]
-        self._no_duet: list[str] = []
+        self._apart: list[str] = []
 
     def run(self) -> Ending:
         self._stage.deadline.check("an earlier point")
@@ -132,8 +132,8 @@ class _Measurement:
         if outlines and self._rounds:
             stored = outlines[-1].rehearsal
             self._rehearsal = _REHEARSAL.validate_python(stored["found"])
-            self._no_duet = stored["no_duet"]
-            self._slots = self._choose_slots(self._requested())
+            self._apart = stored["no_duet"]
+            self._slots = self._choose_slots(self._apart)
         else:
             self._status("rehearsing")
             self._rehearsal = self._workload.rehearse()
@@ -145,29 +145,29 @@ class _Measurement:
                 return schedule
         return None
 
-    def _choose_slots(self, requested: ScheduleName | None) -> tuple[Slot, ...]:
+    def _choose_slots(self, apart: Collection[str]) -> tuple[Slot, ...]:
         spec = self._stage.spec
         busy = any(background.script for background in spec.background)
         return choose_slots(
             self._rehearsal.steps,
             len(self._stage.sides),
-            requested,
+            self._requested(),
             needs_solo=spec.cold or busy or self._stage.crowded,
-            no_duet=self._no_duet,
+            apart=apart,
         )
 
     def _outline(self) -> None:
-        self._slots = self._choose_slots(self._requested())
-        text = "A duet's CPU times contradicted the elapsed times, so the builds took turns."
+        self._slots = self._choose_slots(self._apart)
+        text = "Running the builds at once contradicted their times alone, so they took turns."
         stored = dataclasses.replace(self._rehearsal, plans=())
         self._record(
             Outline(
                 self._point,
                 tuple(dict.fromkeys(step.label for step in self._rehearsal.steps)),
-                (*self._rehearsal.notes, *(Note(text, step=label) for label in self._no_duet)),
+                (*self._rehearsal.notes, *(Note(text, step=label) for label in self._apart)),
                 self._rehearsal.plans,
                 socket.gethostname(),
-                {"found": _REHEARSAL.dump_python(stored, mode="json"), "no_duet": self._no_duet},
+                {"found": _REHEARSAL.dump_python(stored, mode="json"), "no_duet": self._apart},
             )
         )
 
@@ -226,7 +226,7 @@ class _Measurement:
             spec = RoundSpec(self._point, len(counted), purpose, self._options.seed)
             slots = extra_rounds.slots_for(self._stage, self._slots, purpose)
             performance = self._perform(slots, spec)
-            if not self._rounds and purpose in TIMED and self._duet_misleads(performance.round):
+            if not self._rounds and purpose in TIMED and self._overlap_misleads(performance.round):
                 continue
             finished = self._weigh_disturbance(performance.round, rounds)
             self._record(finished)
@@ -235,7 +235,7 @@ class _Measurement:
                 self._record(check)
 
     def _perform(self, slots: Sequence[Slot], spec: RoundSpec) -> Performance:
-        return run_round(self._workload, slots, spec, self._lab.claim.cpu)
+        return run_round(self._workload, paced(slots, self._rounds), spec, self._lab.claim.cpu)
 
     def _reason_to_stop(
         self, purpose: Purpose, counted: Sequence[Round], each: float, left: float
@@ -266,21 +266,22 @@ class _Measurement:
             return finished
         return dataclasses.replace(finished, disturbance=None, tolerated=finished.disturbance)
 
-    def _duet_misleads(self, first: Round) -> bool:
-        """If so, the rows in question go over to `alternate`."""
-        if self._requested():
+    def _overlap_misleads(self, first: Round) -> bool:
+        """If so, the rows in question go over to `alternate` with whole executions."""
+        if self._requested() == "duet":
             return False
         baseline = self._stage.sides[0].name
-        duet = agreement.measured_times(first, "duet")
+        overlapping = {slot.step.label for slot in self._slots if slot.at_once}
+        at_once = agreement.measured_times(first, overlapping)
         rehearsed = agreement.rehearsed_times(self._slots)
-        rows = agreement.disagreements(duet, rehearsed, baseline, agreement.SUSPECT)
+        rows = agreement.disagreements(at_once, rehearsed, baseline, agreement.SUSPECT)
         if rows:
-            self._status("checking the duet against elapsed time")
-            second = self._perform(self._choose_slots("alternate"), first.spec).round
-            elapsed = agreement.measured_times(second, "alternate")
-            rows &= agreement.disagreements(duet, elapsed, baseline, agreement.CONFIRMED)
+            self._status("checking against each build alone")
+            second = self._perform(self._choose_slots({*self._apart, *rows}), first.spec).round
+            elapsed = agreement.measured_times(second, rows)
+            rows &= agreement.disagreements(at_once, elapsed, baseline, agreement.CONFIRMED)
         if rows:
-            self._no_duet = sorted({*self._no_duet, *rows})
+            self._apart = sorted({*self._apart, *rows})
             self._outline()
         return bool(rows)
 

@@ -20,7 +20,7 @@ from pgweigh.engine.runner import Runner
 from pgweigh.model import Round, RoundSpec
 from pgweigh.probes.base import Probe
 from pgweigh.probes.outside import OutsideLoad
-from pgweigh.schedules import Slot, alternate, duet, rotated
+from pgweigh.schedules import Slot, alternate, duet, in_slices, rotated
 from pgweigh.together import together
 from pgweigh.workloads import Occasion, Side, Workload
 
@@ -110,6 +110,9 @@ def _perform(slot: Slot, runners: Sequence[Runner], cpu: int, deadline: Deadline
     sides = [functools.partial(runner.take_turn, slot) for runner in runners]
     if slot.schedule == "duet":
         turns = duet(sides, slot.turns, slot.filling, deadline)
+    elif slot.sliced:
+        pace = [slot.pace.get(runner.session.side.name) or 1.0 for runner in runners]
+        turns = in_slices(sides, slot.turns, pace, deadline)
     else:
         turns = alternate(sides, slot.turns)
     for runner, own_turns in zip(runners, turns, strict=True):

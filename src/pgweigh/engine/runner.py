@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pgweigh.cluster import procfs
+from pgweigh.cluster.freezer import Freezer
 from pgweigh.model import Clock, Note, Sample
 from pgweigh.probes.base import Probe, Reading
-from pgweigh.schedules import Slot
+from pgweigh.schedules import Gate, Slot
 from pgweigh.workloads import Session, Work
 
 _CLOCKS: dict[str, Clock] = {"cpu": "cpu", "time": "elapsed", "tps": "elapsed"}
@@ -43,16 +45,27 @@ class Runner:
     def pin(self, cpus: Collection[int]) -> None:
         procfs.pin(self.session.pids(), cpus)
 
-    def take_turn(self, slot: Slot, executions: int) -> Turn:
+    def take_turn(self, slot: Slot, executions: int, gate: Gate | None = None) -> Turn:
         self.session.before_turn(slot.step)
         with contextlib.ExitStack() as stack:
             watched = [
                 stack.enter_context(probe.watch(self.session, slot.step.label))
                 for probe in self.probes
             ]
-            work = self.session.run(slot.step, executions)
+            run = functools.partial(self.session.run, slot.step, executions)
+            work = gate.run(run, self._freezer(slot)) if gate else run()
         self.watched[slot.step.label].append(work)
         return Turn(work, [reading for readings in watched for reading in readings])
+
+    def _freezer(self, slot: Slot) -> Freezer:
+        session = self.session
+        working = [session.psql.pid, session.backend_pid] if session.psql else []
+        return Freezer(
+            session.server,
+            [pid for pid in working if pid],
+            session.background.pids,
+            parallel=not slot.pinned,
+        )
 
     def finish(self, slot: Slot, turns: Sequence[Turn]) -> None:
         for probe in self.probes:

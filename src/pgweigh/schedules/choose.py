@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pgweigh.errors import BadInput
-from pgweigh.model import ScheduleName
+from pgweigh.model import Round, ScheduleName
 from pgweigh.schedules.duet import Filling
+from pgweigh.schedules.slices import SLICE_SECONDS
 from pgweigh.workloads import Step
 
 _ROUND_SECONDS = 2.0
@@ -32,6 +33,15 @@ class Slot:
     warmup: int
     pinned: bool
     filling: Filling
+    sliced: bool = False
+    """Under `alternate`, the builds take turns within an execution."""
+    pace: Mapping[str, float] = field(default_factory=dict)
+    """By build, how long it has taken so far."""
+
+    @property
+    def at_once(self) -> bool:
+        """The builds' executions overlap, and share the CPU's caches."""
+        return self.schedule == "duet" or self.sliced
 
 
 def choose_slots(
@@ -40,9 +50,9 @@ def choose_slots(
     requested: ScheduleName | None,
     *,
     needs_solo: bool = False,
-    no_duet: Collection[str] = (),
+    apart: Collection[str] = (),
 ) -> tuple[Slot, ...]:
-    """`requested` is None for `auto`. `no_duet` names rows on which a duet proved misleading."""
+    """`requested` is None for `auto`. `apart` names rows that misled when run at once."""
     rows: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
         rows[step.label].append(step)
@@ -50,11 +60,39 @@ def choose_slots(
     for label, occurrences in rows.items():
         if requested == "duet":
             _refuse_duet(occurrences)
-        chosen[label] = requested or _choose(occurrences, builds > 1 and label not in no_duet)
+        chosen[label] = requested or _choose(occurrences, builds > 1 and label not in apart)
     if not requested and (needs_solo or "solo" in chosen.values()):
         chosen = dict.fromkeys(chosen, "solo")  # one server at a time holds for a whole round
     budget = max(_ROUND_SECONDS / len(steps), _LEAST_STEP_SECONDS)
-    return tuple(_slot(step, chosen[step.label], budget, builds) for step in steps)
+    slots = (_slot(step, chosen[step.label], budget, builds) for step in steps)
+    return tuple(
+        replace(slot, sliced=builds > 1 and slot.step.label not in apart and _gains_by_slices(slot))
+        for slot in slots
+    )
+
+
+def paced(slots: Sequence[Slot], earlier: Sequence[Round]) -> list[Slot]:
+    """With each build's times in earlier rounds, or else roughly those of the rehearsal."""
+    seconds: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for sample in (sample for round_ in earlier for sample in round_.samples):
+        if sample.metric == "time":
+            seconds[sample.step][sample.build] += sample.value
+
+    def rehearsed(step: Step) -> dict[str, float]:
+        times = {build: behaviour.seconds for build, behaviour in step.behaviour.items()}
+        return {build: round(own / min(times.values())) for build, own in times.items()}
+
+    return [replace(slot, pace=seconds[slot.step.label] or rehearsed(slot.step)) for slot in slots]
+
+
+def _gains_by_slices(slot: Slot) -> bool:
+    step = slot.step
+    if slot.schedule != "alternate" or not step.pausable or not step.behaviour:
+        return False
+    # One worker could be paused in its sleep while another computes.
+    if _is_parallel(step) and _waiting_share([step]) > _WAIT_SHARE:
+        return False
+    return max(behaviour.cpu for behaviour in step.behaviour.values()) > 2 * SLICE_SECONDS
 
 
 def _waiting_share(occurrences: Sequence[Step]) -> float:

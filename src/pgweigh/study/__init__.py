@@ -42,6 +42,7 @@ from pgweigh.study.sweep import (
     workload_at,
 )
 from pgweigh.study.values import (
+    describe_size,
     parse_duration,
     parse_setting,
     parse_size,
@@ -80,6 +81,7 @@ __all__ = [
     "WorldCheck",
     "checks_study",
     "custom_metrics_at",
+    "describe_size",
     "input_files",
     "load_study",
     "metric_catalog",

@@ -92,6 +92,13 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
+def describe_size(size: int) -> str:
+    for unit, bits in (("GB", 30), ("MB", 20)):
+        if size >> bits:
+            return f"{size / (1 << bits):.1f} {unit}"
+    return f"{size / 1024:.1f} kB"
+
+
 def parse_variable(text: str) -> tuple[str, tuple[Value, ...]]:
     """The name and values of `n=1,2,3`."""
     name, equals, rest = text.partition("=")

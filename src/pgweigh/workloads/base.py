@@ -42,6 +42,8 @@ class Step:
     """What the kind wants under `auto`."""
     pinned: bool | None = None
     """Whether to share one CPU under `alternate`, if the kind knows."""
+    pausable: bool = False
+    """All its work is psql's and the server's, and none of it follows the clock."""
 
     @property
     def span(self) -> range:

@@ -12,7 +12,7 @@ from pgweigh.cluster.datadir import evict_tree, flush_tree
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
 from pgweigh.script import load_script
-from pgweigh.study import Study, workload_at
+from pgweigh.study import Study, describe_size, workload_at
 from pgweigh.workloads.base import Occasion, Rehearsal, Step, Workload
 from pgweigh.workloads.stage import Stage
 
@@ -64,8 +64,8 @@ class LongWorkload(Workload):
         if needed_bytes + _SPARE_BYTES > free:
             raise BadInput(
                 f"the disk cannot hold {purpose}",
-                detail=f"That needs about {describe_bytes(needed_bytes + _SPARE_BYTES)}, and "
-                f"{directory} has {describe_bytes(free)} free.",
+                detail=f"That needs about {describe_size(needed_bytes + _SPARE_BYTES)}, and "
+                f"{directory} has {describe_size(free)} free.",
                 hint="Make the workload smaller, or set PGWEIGH_SCRATCH to a larger disk.",
             )
 
@@ -73,7 +73,7 @@ class LongWorkload(Workload):
         """Before the first round, guess that each build takes `seconds`, as `like` did."""
         self.require_room(round_bytes, "a round")
         self.stage.say(
-            f"{self.stage.point}: a round needs about {describe_bytes(round_bytes)} of disk; "
+            f"{self.stage.point}: a round needs about {describe_size(round_bytes)} of disk; "
             f"if a build takes as long as {like}, {self._rounds_take(seconds)}"
         )
 
@@ -102,13 +102,6 @@ def timed_snapshot(get: Callable[[], Path]) -> tuple[Path, float]:
 def settle(datadir: Path, *, cold: bool) -> None:
     """Put a fresh copy on disk, so that the step's own fsyncs do not pay for the copying."""
     (evict_tree if cold else flush_tree)(datadir)
-
-
-def describe_bytes(size: int) -> str:
-    for unit, bits in (("GB", 30), ("MB", 20)):
-        if size >> bits:
-            return f"{size / (1 << bits):.1f} {unit}"
-    return f"{size / 1024:.1f} kB"
 
 
 def _duration(seconds: float) -> str:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from pathlib import Path
 
 from pgweigh.builds import Build
-from pgweigh.cluster import Workspace, init_datadir, remove_tree
+from pgweigh.cluster import Workspace, copy_datadir, init_datadir, remove_tree
+from pgweigh.cluster.datadir import strip_copy
+from pgweigh.deadline import Deadline
 from pgweigh.model import Point
 from pgweigh.script import variables_used
 from pgweigh.study import Study, workload_at
@@ -29,6 +33,7 @@ class Snapshots:
         self.checksums = checksums
         self._workspace = workspace
         self._paths: dict[tuple[Hashable, Hashable], Path] = {}
+        self._stripped: dict[Path, list[Path]] = defaultdict(list)
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
     def get(self, group: Hashable, key: Hashable, make: Callable[[Path], None]) -> Path:
@@ -51,7 +56,31 @@ class Snapshots:
             _PERMANENT, key, lambda path: init_datadir(build, path, checksums=self.checksums)
         )
 
+    @contextlib.contextmanager
+    def copy(self, snapshot: Path, deadline: Deadline, *, recycle: bool) -> Iterator[Path]:
+        """With `recycle`, its untouched small files go into a later copy."""
+        try:
+            path = self._stripped[snapshot].pop()
+        except IndexError:
+            path = self._workspace.server_directory("data")
+        try:
+            copied_at = time.time()
+            copy_datadir(snapshot, path, deadline)
+            yield path
+            if recycle:
+                with contextlib.suppress(OSError):
+                    strip_copy(snapshot, path, copied_at)
+                    self._stripped[snapshot].append(path)
+                    return
+        except BaseException:
+            remove_tree(path)
+            raise
+        remove_tree(path)
+
     def keep_only(self, groups: Container[Hashable]) -> None:
+        while self._stripped:
+            for path in self._stripped.popitem()[1]:
+                remove_tree(path)
         for group, key in list(self._paths):
             if group != _PERMANENT and group not in groups:
                 remove_tree(self._paths.pop((group, key)))

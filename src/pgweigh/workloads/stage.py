@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pgweigh import process
 from pgweigh.builds import Build
-from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir, remove_tree
+from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
 from pgweigh.model import Point
 from pgweigh.script import Script, as_text, load_script
@@ -75,15 +75,15 @@ class Stage:
     ) -> Iterator[Server]:
         """A server, not yet started, on a copy that is thrown away afterwards."""
         deadline = deadline or self.deadline
-        datadir = self.workspace.server_directory("data")
-        try:
-            copy_datadir(snapshot, datadir, deadline)
-            with Server(
+        # The other kinds change nearly every file, and `cold` leaves them out of memory.
+        recycle = self.spec.kind in ("sql", "pgbench") and not self.spec.cold
+        with (
+            self.snapshots.copy(snapshot, deadline, recycle=recycle) as datadir,
+            Server(
                 side.build, datadir, self.workspace, side.settings, deadline, launcher
-            ) as server:
-                yield server
-        finally:
-            remove_tree(datadir)
+            ) as server,
+        ):
+            yield server
 
     @contextlib.contextmanager
     def deriving(self, source: Path, target: Path, side: Side) -> Iterator[Server]:

@@ -6,7 +6,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -55,7 +55,7 @@ class RunningPgbench:
 
     def __exit__(self, *_: object) -> None:
         process.kill(self._process)
-        _signal(self._frozen, signal.SIGCONT)
+        procfs.send(self._frozen, signal.SIGCONT)
         remove_tree(self._files)
 
     def now(self) -> int:
@@ -93,14 +93,14 @@ class RunningPgbench:
         self._frozen = self.backends()
         self._paused_at = self.now()
         self._process.send_signal(signal.SIGSTOP)
-        _signal(self._frozen, signal.SIGSTOP)
+        procfs.send(self._frozen, signal.SIGSTOP)
         return self._paused_at
 
     def resume(self) -> None:
         if self._paused_at is not None:
             self.pauses.append((self._paused_at, self.now()))
             self._paused_at = None
-            _signal(self._frozen, signal.SIGCONT)
+            procfs.send(self._frozen, signal.SIGCONT)
             self._process.send_signal(signal.SIGCONT)
             self._frozen = []
 
@@ -134,9 +134,3 @@ class RunningPgbench:
             with path.open("rb") as file:
                 file.seek(self._read.get(path, 0))
                 yield from parse_log(file, throttled=self._program.arguments.has("rate"))
-
-
-def _signal(pids: Iterable[int], number: signal.Signals) -> None:
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)

@@ -10,8 +10,8 @@ from pathlib import Path
 from pgweigh.cluster import Psql, Server, StatementFailed
 from pgweigh.errors import BadInput
 from pgweigh.probes.wal import count_wal_records, wal_bytes_between
+from pgweigh.study import describe_size
 from pgweigh.workloads.control_file import checkpoint_location, read_control_file
-from pgweigh.workloads.long_steps import describe_bytes
 from pgweigh.workloads.stage import Side, Stage
 
 Answer = list[list[str]]
@@ -42,7 +42,7 @@ class Crash:
         total = sum(self.records.values())
         common = sorted(self.records.items(), key=lambda item: -item[1])[:_TYPES_SHOWN]
         mix = ", ".join(f"{name} {n / total:.0%}" for name, n in common if n >= total / 100)
-        return f"{describe_bytes(self.wal_bytes)} of WAL in {total:,} records ({mix})"
+        return f"{describe_size(self.wal_bytes)} of WAL in {total:,} records ({mix})"
 
 
 def load_and_crash(

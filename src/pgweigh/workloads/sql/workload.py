@@ -21,6 +21,7 @@ from pgweigh.workloads.stage import Side, Stage
 
 _SLOW_SETUP_SECONDS = 0.3
 _ALTER_SYSTEM = re.compile(r"\balter\s+system\b", re.IGNORECASE)
+_CLOCK = re.compile(r"clock_timestamp|timeofday|statement_timeout", re.IGNORECASE)
 
 
 class Sql(Workload):
@@ -30,6 +31,9 @@ class Sql(Workload):
         self._spec = stage.spec
         self._script = stage.load(stage.spec.script)
         self._scripts = [self._script, *(stage.load(p) for p in [stage.spec.setup] if p)]
+        self._reads_clock = any(
+            _CLOCK.search(s.text) for script in self._scripts for s in script.statements
+        )
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
 
@@ -181,6 +185,8 @@ class Sql(Workload):
             warmup=None if spec.warmup is None else int(spec.warmup),
             singly=bool(spec.reset or spec.cold),
             after_restart=restarted,
+            pausable=not self._reads_clock
+            and all(s.kind != "meta" for s in self._script.statements[span.start : span.stop]),
         )
 
     def adopt(self, rehearsal: Rehearsal) -> None:
