@@ -1,5 +1,4 @@
 import os
-import time
 
 from pgweigh.cluster.datadir import copy_datadir, strip_copy
 
@@ -19,7 +18,6 @@ def test_a_recycled_copy_is_the_same_as_a_fresh_one(tmp_path):
         path.write_bytes(b"old" * (1 << 20 if name == "large" else 1))
         os.utime(path, (1e9, 1e9))
     (source / "recent").write_bytes(b"old")
-    copied_at = time.time()
     copy_datadir(source, copy)
 
     (copy / "changed").write_bytes(b"new")
@@ -33,7 +31,7 @@ def test_a_recycled_copy_is_the_same_as_a_fresh_one(tmp_path):
     (copy / "recent").write_bytes(b"new")  # as if within one tick of the file system's clock
     os.utime(copy / "recent", ns=((source / "recent").stat().st_mtime_ns,) * 2)
 
-    strip_copy(source, copy, min(copied_at, (source / "recent").stat().st_mtime + 1))
+    strip_copy(source, copy, copied_at=(source / "recent").stat().st_mtime + 0.01)
     assert set(contents(copy)) == {"kept", "base", "base/1", "base/1/kept"}
     copy_datadir(source, copy)
     assert contents(copy) == contents(source)

@@ -276,8 +276,7 @@ def test_a_step_that_spins_on_the_clock_is_not_sliced(weigh):
     assert min(run.results[0].baseline_value, run.results[0].value) >= 0.2
 
 
-def test_a_round_sees_nothing_that_an_earlier_one_wrote(weigh, tmp_path, monkeypatch):
-    monkeypatch.setattr("pgweigh.cluster.datadir._COARSEST_TIMESTAMP_SECONDS", 0.05)
+def test_a_round_sees_nothing_that_an_earlier_one_wrote(weigh, tmp_path):
     weigh(
         "create table t as select 1 a;\n-- pgweigh: snapshot\n"
         "\\timing on\nupdate t set a = a + 1;\n\\timing off\n"

@@ -16,8 +16,6 @@ SUPERUSER = "postgres"
 CHECKSUMS_BY_DEFAULT_SINCE = 18
 _SPARE_BYTES = 256 << 20
 _SMALL_BYTES = 1 << 20
-_COARSEST_TIMESTAMP_SECONDS = 2.0
-"""A write this soon after the last one may leave a file's time as it was."""
 
 
 def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
@@ -73,11 +71,13 @@ def strip_copy(source: Path, copy: Path, copied_at: float) -> None:
 
 
 def _is_kept(original: os.stat_result, now: os.stat_result, copied_at: float) -> bool:
+    # A write within a tick of the file system's clock may leave a file's time as it was.
+    tick = 0.05 if now.st_mtime_ns % 10**9 else 2.0
     return (
         stat.S_ISREG(now.st_mode)
         and now.st_size == original.st_size <= _SMALL_BYTES
         and (now.st_mode, now.st_mtime_ns) == (original.st_mode, original.st_mtime_ns)
-        and now.st_mtime < copied_at - _COARSEST_TIMESTAMP_SECONDS
+        and now.st_mtime < copied_at - tick
     )
 
 

@@ -13,7 +13,7 @@ import psutil
 
 from pgweigh.builds import Build, BuildPlan, open_builds, open_release, plan_builds, with_extensions
 from pgweigh.checks import inspect_checks, twins_suffice
-from pgweigh.cluster import Psql, Server, Workspace, copy_datadir, remove_tree
+from pgweigh.cluster import Psql, Server, Workspace
 from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
@@ -144,14 +144,8 @@ def _open_client(
         return newest
 
 
-@contextlib.contextmanager
-def _spare_cluster(build: Build, workspace: Workspace, snapshots: Snapshots) -> Iterator[Path]:
-    datadir = workspace.server_directory("data")
-    try:
-        copy_datadir(snapshots.initial(build), datadir)
-        yield datadir
-    finally:
-        remove_tree(datadir)
+def _spare_cluster(build: Build, snapshots: Snapshots) -> contextlib.AbstractContextManager[Path]:
+    return snapshots.copy(snapshots.initial(build), Deadline(), recycle=True)
 
 
 def _check_builds(
@@ -166,7 +160,7 @@ def _check_builds(
         snapshots.initial(build)
         wanted = [s for s in preflight.distinct_settings(study, all_points, build.spec) if s]
         if wanted:
-            with _spare_cluster(build, workspace, snapshots) as datadir:
+            with _spare_cluster(build, snapshots) as datadir:
                 for settings in wanted:
                     with Server(build, datadir, workspace, settings, Deadline()) as server:
                         preflight.check_settings(server)
@@ -178,7 +172,7 @@ def _check_builds(
 def _as_it_runs(build: Build, client: Build, workspace: Workspace, snapshots: Snapshots) -> Build:
     """The build, with the version and the binary that a running server reports."""
     with (
-        _spare_cluster(build, workspace, snapshots) as datadir,
+        _spare_cluster(build, snapshots) as datadir,
         Server(build, datadir, workspace, {}, Deadline()) as server,
     ):
         server.start()
