@@ -27,7 +27,7 @@ class Size:
     null_runs: int
 
 
-SIZES = {"quick": Size(11, 1, 10), "full": Size(30, 5, 60)}
+SIZES = {"quick": Size(12, 1, 10), "full": Size(30, 5, 60)}
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (

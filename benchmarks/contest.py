@@ -10,6 +10,7 @@ from collections import defaultdict
 import subjects
 from rivals import Rivals
 
+import pgweigh
 from pgweigh import process
 
 EFFECTS = (0, 2, 10, 100)
@@ -60,6 +61,19 @@ def contest(directory, size):
         print(f"95% intervals under {schedule} that hold the truth: {sum(inside)} of {len(inside)}")
 
 
+def _weigh(subject, directory, percent, budget, held):
+    try:
+        result = subject.weigh(directory, percent, rounds=1000, max_time=budget)
+    except pgweigh.RunFailed as error:
+        print(f"{subject.name} +{percent}%: {error.message}; scored as no change")
+        return 1.0
+    print(result.schedule, result.rounds, result.interval, *result.notes, file=sys.stderr)
+    if result.interval:
+        low, high = result.interval
+        held[result.schedule].append(low <= 1 + percent / 100 <= high)
+    return result.ratio
+
+
 def _errors(subject, rivals, directory, size, held):
     errors, seconds = defaultdict(list), defaultdict(list)
     for percent in EFFECTS * size.trials:
@@ -69,10 +83,7 @@ def _errors(subject, rivals, directory, size, held):
             rivals.settle()
             started = time.monotonic()
             if name == "pgweigh":
-                result = subject.weigh(directory, percent, rounds=1000, max_time=size.budget)
-                ratio = result.ratio
-                if result.interval:
-                    held[result.schedule].append(result.interval[0] <= truth <= result.interval[1])
+                ratio = _weigh(subject, directory, percent, size.budget, held)
             else:
                 measure = rivals.hyperfine if name == "hyperfine" else rivals.median_of_three
                 ratio = measure(seconds["pgweigh"][-1])

@@ -91,7 +91,7 @@ def test_a_failure_on_one_side_of_a_duet_stops_the_other():
 def test_rows_whose_ratios_contradict_each_other_are_found():
     cpu = {("x", "a"): 1, ("x", "b"): 1, ("y", "a"): 1, ("y", "b"): 2}
     elapsed = {("x", "a"): 3, ("x", "b"): 1.5, ("y", "a"): 3, ("y", "b"): 6.3}
-    assert disagreements(cpu, elapsed, "a", 1.2) == {"x"}
+    assert disagreements(cpu, elapsed, "a", 1.2) == {("x", "b", True)}
 
 
 LONG = Behaviour(seconds=0.5, cpu=0.5)

@@ -1,5 +1,6 @@
 """Scripts on real servers. A script appends to `log` with \\g to show what pgweigh ran."""
 
+import math
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from pgweigh import BadInput, RunFailed, process
 from pgweigh.builds import open_release
 from pgweigh.cluster import Workspace
 from pgweigh.cluster.freezer import Freezer
+from pgweigh.deadline import Deadline
+from pgweigh.engine.agreement import Disagreement
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 
@@ -285,3 +288,28 @@ def test_a_round_sees_nothing_that_an_earlier_one_wrote(weigh, tmp_path):
     )
     assert set(logged(tmp_path)) == {"2"}
     assert len(logged(tmp_path)) >= 8
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "schedule", "note"),
+    [(math.inf, "alternate", "so they took turns"), (0.001, "duet", "no time for a second look")],
+)
+def test_a_duet_that_contradicts_the_builds_alone_is_not_left_unremarked(
+    weigh, monkeypatch, seconds_left, schedule, note
+):
+    def first_look_differs(at_once, *_):
+        looks.append(at_once)
+        return {Disagreement(row, build, True) for row, build in at_once if len(looks) <= 2}
+
+    looks = []
+    monkeypatch.setattr("pgweigh.engine.agreement.disagreements", first_look_differs)
+    monkeypatch.setattr("pgweigh.schedules.choose._WAIT_SHARE", 1)
+    monkeypatch.setattr("pgweigh.engine.point.Deadline", share_of(seconds_left))
+    run = weigh("select count(*) from pg_class;")
+    assert run.results[0].schedule == schedule
+    assert note in all_notes(run)
+
+
+def share_of(seconds):
+    """Deadlines for a point whose share of --max-time is `seconds`, and which is never cut off."""
+    return lambda *share, parent: Deadline(seconds if share else None, parent)

@@ -17,7 +17,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine import agreement, extra_rounds, profiling
 from pgweigh.engine.lab import Lab
 from pgweigh.engine.observe import TIMED, metrics_in
-from pgweigh.engine.rounds import Performance, any_relinkable, run_round
+from pgweigh.engine.rounds import any_relinkable, run_round
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import (
     Ending,
@@ -158,13 +158,15 @@ class _Measurement:
 
     def _outline(self) -> None:
         self._slots = self._choose_slots(self._apart)
-        text = "Running the builds at once contradicted their times alone, so they took turns."
         stored = dataclasses.replace(self._rehearsal, plans=())
         self._record(
             Outline(
                 self._point,
                 tuple(dict.fromkeys(step.label for step in self._rehearsal.steps)),
-                (*self._rehearsal.notes, *(Note(text, step=label) for label in self._apart)),
+                (
+                    *self._rehearsal.notes,
+                    *(Note(agreement.KEPT_APART, step=label) for label in self._apart),
+                ),
                 self._rehearsal.plans,
                 socket.gethostname(),
                 {"found": _REHEARSAL.dump_python(stored, mode="json"), "no_duet": self._apart},
@@ -225,17 +227,20 @@ class _Measurement:
             # A repeat keeps the rotation of the disturbed round, so that orders stay balanced.
             spec = RoundSpec(self._point, len(counted), purpose, self._options.seed)
             slots = extra_rounds.slots_for(self._stage, self._slots, purpose)
-            performance = self._perform(slots, spec)
-            if not self._rounds and purpose in TIMED and self._overlap_misleads(performance.round):
-                continue
-            finished = self._weigh_disturbance(performance.round, rounds)
+            finished = self._perform(slots, spec)
+            if not self._rounds and purpose in TIMED:
+                if not (checked := self._checked_against_turns(finished)):
+                    continue
+                finished = checked
+            finished = self._weigh_disturbance(finished, rounds)
             self._record(finished)
             self._rounds.append(finished)
             for check in self._workload.checks(self._rounds):
                 self._record(check)
 
-    def _perform(self, slots: Sequence[Slot], spec: RoundSpec) -> Performance:
-        return run_round(self._workload, paced(slots, self._rounds), spec, self._lab.claim.cpu)
+    def _perform(self, slots: Sequence[Slot], spec: RoundSpec) -> Round:
+        slots = paced(slots, self._rounds)
+        return run_round(self._workload, slots, spec, self._lab.claim.cpu).round
 
     def _reason_to_stop(
         self, purpose: Purpose, counted: Sequence[Round], each: float, left: float
@@ -266,24 +271,29 @@ class _Measurement:
             return finished
         return dataclasses.replace(finished, disturbance=None, tolerated=finished.disturbance)
 
-    def _overlap_misleads(self, first: Round) -> bool:
-        """If so, the rows in question go over to `alternate` with whole executions."""
+    def _checked_against_turns(self, first: Round) -> Round | None:
+        """None if running at once misled; those rows then go over to whole turns."""
         if self._requested() == "duet":
-            return False
+            return first
         baseline = self._stage.sides[0].name
         overlapping = {slot.step.label for slot in self._slots if slot.at_once}
         at_once = agreement.measured_times(first, overlapping)
         rehearsed = agreement.rehearsed_times(self._slots)
-        rows = agreement.disagreements(at_once, rehearsed, baseline, agreement.SUSPECT)
-        if rows:
-            self._status("checking against each build alone")
-            second = self._perform(self._choose_slots({*self._apart, *rows}), first.spec).round
-            elapsed = agreement.measured_times(second, rows)
-            rows &= agreement.disagreements(at_once, elapsed, baseline, agreement.CONFIRMED)
-        if rows:
-            self._apart = sorted({*self._apart, *rows})
-            self._outline()
-        return bool(rows)
+        suspects = agreement.disagreements(at_once, rehearsed, baseline, agreement.SUSPECT)
+        if not (rows := {suspect.row for suspect in suspects}):
+            return first
+        if self._share.remaining() < _LEAST_ROUNDS * first.seconds:
+            notes = (Note(agreement.UNCHECKED, step=row, level="warning") for row in sorted(rows))
+            return dataclasses.replace(first, notes=(*first.notes, *notes))
+        self._status("checking against each build alone")
+        second = self._perform(self._choose_slots({*self._apart, *rows}), first.spec)
+        elapsed = agreement.measured_times(second, rows)
+        suspects &= agreement.disagreements(at_once, elapsed, baseline, agreement.CONFIRMED)
+        if not suspects:
+            return first
+        self._apart = sorted({*self._apart, *(suspect.row for suspect in suspects)})
+        self._outline()
+        return None
 
     def _announce(self, purpose: Purpose, done: int, each: float | None, left: float) -> None:
         fixed = self._options.rounds
