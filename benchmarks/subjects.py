@@ -58,7 +58,9 @@ WRITE = Subject(
     "write",
     # A commit in each unit: a single flush at the end would be a cost that does not grow.
     repeated("INSERT INTO t SELECT generate_series(1, 4000); COMMIT"),
-    "CREATE TABLE t (a int) WITH (autovacuum_enabled = off);",
+    # Nor does the filling of new WAL files, which comes in lumps of 16 MB.
+    "CREATE TABLE t (a int) WITH (autovacuum_enabled = off);\n"
+    "ALTER SYSTEM SET wal_init_zero = off;\nSELECT pg_reload_conf();",
 )
 PARALLEL = Subject(
     "parallel",

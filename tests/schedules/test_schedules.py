@@ -7,7 +7,6 @@ from pgweigh.engine.agreement import disagreements
 from pgweigh.errors import BadInput
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.schedules import alternate, choose_slots, duet, in_slices, rotated
-from pgweigh.schedules.slices import SLICE_SECONDS
 from pgweigh.workloads import Step, Work
 
 BUSY = Behaviour(seconds=0.001, cpu=0.001)
@@ -144,9 +143,9 @@ class Chore:
 def test_a_slower_build_gets_more_slices_and_its_pauses_are_taken_out():
     log = []
     chores = [Chore("A", 2, log), Chore("B", 4, log)]
-    (quick,), _ = in_slices([chore.turn for chore in chores], [1], [1.0, 1e9], Deadline())
+    (quick,), _ = in_slices([chore.turn for chore in chores], [1], [1.0, 1e9], 0.01, Deadline())
     assert "".join(log)[:5] == "ABBBB"
-    assert quick.seconds <= 1000 - 4 * SLICE_SECONDS
+    assert quick.seconds <= 1000 - 4 * 0.01
 
 
 def test_a_failure_before_its_gate_does_not_leave_the_other_build_waiting():
@@ -154,4 +153,4 @@ def test_a_failure_before_its_gate_does_not_leave_the_other_build_waiting():
         raise BadInput("broken")
 
     with pytest.raises(BadInput, match="broken"):
-        in_slices([Chore("A", 1, []).turn, fails], [1], [1.0, 1.0], Deadline())
+        in_slices([Chore("A", 1, []).turn, fails], [1], [1.0, 1.0], 0.01, Deadline())

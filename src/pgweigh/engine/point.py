@@ -283,7 +283,7 @@ class _Measurement:
         if not (rows := {suspect.row for suspect in suspects}):
             return first
         if self._share.remaining() < _LEAST_ROUNDS * first.seconds:
-            notes = (Note(agreement.UNCHECKED, step=row, level="warning") for row in sorted(rows))
+            notes = (Note(agreement.UNCHECKED, step=row) for row in sorted(rows))
             return dataclasses.replace(first, notes=(*first.notes, *notes))
         self._status("checking against each build alone")
         second = self._perform(self._choose_slots({*self._apart, *rows}), first.spec)

@@ -112,7 +112,7 @@ def _perform(slot: Slot, runners: Sequence[Runner], cpu: int, deadline: Deadline
         turns = duet(sides, slot.turns, slot.filling, deadline)
     elif slot.sliced:
         pace = [slot.pace.get(runner.session.side.name) or 1.0 for runner in runners]
-        turns = in_slices(sides, slot.turns, pace, deadline)
+        turns = in_slices(sides, slot.turns, pace, slot.slice_seconds, deadline)
     else:
         turns = alternate(sides, slot.turns)
     for runner, own_turns in zip(runners, turns, strict=True):

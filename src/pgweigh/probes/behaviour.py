@@ -85,11 +85,14 @@ def observe(
     if slept_only_for_client and waiting < _ROUND_TRIP_SECONDS * round_trips:
         waiting = 0.0
     workers_ended = after.ended_cpu - before.ended_cpu > 0.05 * cpu
+    parallel = workers_ended or cpu > 1.1 * seconds + 0.001
+    if parallel:
+        queued = 0.0  # behind its own workers, as likely as not
     return Behaviour(
         seconds / executions,
         cpu / executions,
         waiting / executions,
-        workers_ended or cpu > 1.1 * seconds + 0.001,
+        parallel,
         max(0, after.disk_bytes - before.disk_bytes) / executions,
         min(queued, seconds) / executions,
     )

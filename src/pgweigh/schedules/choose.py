@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from pgweigh.errors import BadInput
 from pgweigh.model import Round, ScheduleName
 from pgweigh.schedules.duet import Filling
-from pgweigh.schedules.slices import SLICE_SECONDS
 from pgweigh.workloads import Step
 
 _ROUND_SECONDS = 2.0
 _LEAST_STEP_SECONDS = 0.25
 _TURN_SECONDS = {"duet": 0.05, "alternate": 0.02, "solo": 0.5}
+_SLICE_SECONDS = 0.01
+_PARALLEL_SLICE_SECONDS = 0.03
+"""Workers take a millisecond to spread over the CPUs again."""
 _WAIT_SHARE = 0.05
 """CPU time stands for elapsed time only if every build waits less than this."""
 _FORCED_WAIT_SHARE = 0.2
@@ -37,6 +39,10 @@ class Slot:
     """Under `alternate`, the builds take turns within an execution."""
     pace: Mapping[str, float] = field(default_factory=dict)
     """By build, how long it has taken so far."""
+
+    @property
+    def slice_seconds(self) -> float:
+        return _SLICE_SECONDS if self.pinned else _PARALLEL_SLICE_SECONDS
 
     @property
     def at_once(self) -> bool:
@@ -92,7 +98,7 @@ def _gains_by_slices(slot: Slot) -> bool:
     # One worker could be paused in its sleep while another computes.
     if _is_parallel(step) and _waiting_share([step]) > _WAIT_SHARE:
         return False
-    return max(behaviour.cpu for behaviour in step.behaviour.values()) > 2 * SLICE_SECONDS
+    return max(behaviour.cpu for behaviour in step.behaviour.values()) > 2 * slot.slice_seconds
 
 
 def _waiting_share(occurrences: Sequence[Step]) -> float:

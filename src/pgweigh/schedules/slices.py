@@ -15,7 +15,6 @@ from pgweigh.workloads import Work
 
 T = TypeVar("T")
 
-SLICE_SECONDS = 0.01
 _GLANCE_SECONDS = 0.002
 
 
@@ -54,11 +53,11 @@ class Gate:
                 pausable.resume()  # a pause that failed half-way
         return dataclasses.replace(result, seconds=max(0.0, result.seconds - self._paused))
 
-    def give_slice(self) -> None:
+    def give_slice(self, seconds: float) -> None:
         with self._lock:
             self._resume()
         self._opened.set()
-        started, seconds = time.perf_counter(), SLICE_SECONDS
+        started = time.perf_counter()
         while not self.done.wait(seconds) and not self._pause():
             self._deadline.check("a turn")
             seconds = _GLANCE_SECONDS
@@ -81,6 +80,7 @@ def in_slices(
     sides: Sequence[Callable[[int, Gate], T]],
     turns: Sequence[int],
     pace: Sequence[float],
+    slice_seconds: float,
     deadline: Deadline,
 ) -> list[list[T]]:
     """Like `alternate`, but each side passes the timed part of its turn through its gate.
@@ -98,7 +98,7 @@ def in_slices(
             for side, gate in zip(sides, gates, strict=True)
         ]
         paces = {gates[index]: spent[index] if all(spent) else pace[index] for index in order}
-        calls.append(functools.partial(_conduct, paces, deadline))
+        calls.append(functools.partial(_conduct, paces, slice_seconds, deadline))
         turn = together(calls, deadline)[:-1]
         for own, result in zip(results, turn, strict=True):
             own.append(cast(T, result))
@@ -107,12 +107,12 @@ def in_slices(
     return results
 
 
-def _conduct(paces: Mapping[Gate, float], deadline: Deadline) -> None:
+def _conduct(paces: Mapping[Gate, float], slice_seconds: float, deadline: Deadline) -> None:
     for gate in paces:
         _wait(gate.arrived, deadline)
     while unfinished := [gate for gate in paces if not gate.done.is_set()]:
         deadline.check("a turn")
-        min(unfinished, key=lambda gate: gate.given / paces[gate]).give_slice()
+        min(unfinished, key=lambda gate: gate.given / paces[gate]).give_slice(slice_seconds)
 
 
 def _wait(event: threading.Event, deadline: Deadline) -> None:
