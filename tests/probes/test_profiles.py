@@ -2,7 +2,10 @@ import shutil
 from collections import Counter
 
 import pytest
+from support import all_notes
 
+from pgweigh import process
+from pgweigh.cluster import Workspace
 from pgweigh.errors import BadInput
 from pgweigh.model import Profile
 from pgweigh.probes.profile import permission_to_sample
@@ -56,3 +59,18 @@ def test_without_perf_the_run_is_refused_before_building(measure, monkeypatch, t
     with pytest.raises(BadInput, match="needs perf") as refusal:
         measure({"step": "SELECT 1;"}, ["time"], ["99"], profile=True)
     assert "linux-perf" in refusal.value.hint
+
+
+@needs_perf
+def test_a_postgres_without_symbols_gets_a_note(weigh, server):
+    with Workspace() as workspace:
+        prefix = workspace.path / "installed"
+        process.run(["cp", "-a", server.build.prefix, prefix])
+        process.run(["strip", prefix / "bin/postgres"])
+        query = "SELECT sum(g) FROM generate_series(1, 1000000) g;"
+        run = weigh(query, ["whole=18", f"stripped={prefix}"], profile=True)
+    (note,) = {
+        note for r in run.data.records for note in getattr(r, "notes", ()) if "symbols" in note.text
+    }
+    assert note.build == "stripped"
+    assert "too few symbols" in all_notes(run)
