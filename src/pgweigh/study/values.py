@@ -96,7 +96,7 @@ def describe_size(size: int) -> str:
     for unit, bits in (("GB", 30), ("MB", 20)):
         if size >> bits:
             return f"{size / (1 << bits):.1f} {unit}"
-    return f"{size / 1024:.1f} kB"
+    return f"{size / 1024:.0f} kB"
 
 
 def parse_variable(text: str) -> tuple[str, tuple[Value, ...]]:
