@@ -1,30 +1,35 @@
-"""A duet's CPU time beside elapsed time, on real changes."""
+"""A duet's CPU time beside elapsed time alone on the machine, on real changes."""
 
 from pathlib import Path
+from unittest import mock
 
 import pgweigh
 
 ROOT = Path(__file__).parent.parent
 CHECK_CACHE = ROOT / "studies/check-cache"
+HOT_CHAIN = ROOT / "studies/hot-chain"
 CASES = (
     (ROOT / "examples/distinct.sql", ["15", "16"]),
     (ROOT / "examples/distinct.sql", ["13", "18"]),
     (CHECK_CACHE / "routed-insert.sql", ["18", f"18+{CHECK_CACHE}/cache-parsed-checks.patch"]),
+    (HOT_CHAIN / "study.toml", ["18", f"18+{HOT_CHAIN}/no-pruning.patch"]),
 )
+
+
+def _times(case, out, schedule, rounds):
+    path, builds = case
+    options = pgweigh.Options(schedule=schedule, rounds=rounds, layouts="off")
+    # Whole executions, since slices share the CPU's caches much as a duet does.
+    with mock.patch("pgweigh.schedules.choose._gains_by_slices", return_value=False):
+        run = pgweigh.run(path, out=out, builds=builds, options=options)
+    return [result for result in run.results if result.metric == "time"]
 
 
 def agreement(directory, size):
     print("| Builds | Step | Ratio in a duet | Ratio of elapsed times |\n|---|---|---|---|")
-    for number, (script, builds) in enumerate(CASES):
-        duet, elapsed = (
-            pgweigh.run(
-                script,
-                out=directory / f"agreement-{number}-{schedule}",
-                builds=builds,
-                options=pgweigh.Options(schedule=schedule, rounds=6 * size.trials, layouts="off"),
-            ).results
-            for schedule in ("duet", "alternate")
-        )
+    for number, case in enumerate(CASES):
+        duet = _times(case, directory / f"duet-{number}", "duet", 6 * size.trials)
+        elapsed = _times(case, directory / f"alone-{number}", "alternate", 16 * size.trials)
         for pair in zip(duet, elapsed, strict=True):
             cells = " | ".join(
                 f"{each.ratio:.3f} ({each.interval[0]:.3f} to {each.interval[1]:.3f})"
