@@ -1,3 +1,4 @@
+import math
 import os
 
 import pytest
@@ -21,7 +22,7 @@ def short_rounds(monkeypatch):
     """Tests judge no timings, so rounds may be short, and a busy machine need not repeat them."""
     monkeypatch.setattr("pgweigh.schedules.choose._ROUND_SECONDS", 0.1)
     monkeypatch.setattr("pgweigh.schedules.choose._LEAST_STEP_SECONDS", 0.05)
-    monkeypatch.setattr("pgweigh.engine.point._PATIENCE", 0)
+    monkeypatch.setattr("pgweigh.engine.point._PATIENCE", -math.inf)
 
 
 @pytest.fixture
