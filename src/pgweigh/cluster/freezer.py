@@ -9,7 +9,6 @@ from collections.abc import Collection
 from pgweigh.cluster import procfs
 from pgweigh.cluster.server import Server
 
-_RUNNING, _ON_DISK = "R", "D"
 _GLANCE_SECONDS = 0.00005
 
 
@@ -36,14 +35,15 @@ class Freezer:
     def pause(self) -> bool:
         """Only while the statement computes and nothing waits for a disk."""
         states = {pid: procfs.state(pid) for pid in self._processes()}
-        running = {pid for pid, state in states.items() if state == _RUNNING}
+        running = {pid for pid, state in states.items() if state == procfs.RUNNING}
         computing = running - self._helpers if self._parallel else running & self._working
-        if not computing or _ON_DISK in states.values():
+        if not computing or procfs.ON_DISK in states.values():
             return False
         self._freeze([*running, *(states.keys() - running)])
         # A write under way ends first, and the postmaster may be starting a worker.
         while any(
-            procfs.state(pid) in (_RUNNING, _ON_DISK) for pid in (*running, self._postmaster)
+            procfs.state(pid) in (procfs.RUNNING, procfs.ON_DISK)
+            for pid in (*running, self._postmaster)
         ):
             self._server.deadline.check("a pause")
             time.sleep(_GLANCE_SECONDS)

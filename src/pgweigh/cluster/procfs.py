@@ -15,13 +15,14 @@ import psutil
 from pgweigh import process
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+RUNNING, SLEEPING, ON_DISK, STOPPED = "R", "S", "D", "T"
 _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 
 
 def _read(path: str) -> str:
     """Empty if the process has gone."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a third of the time
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - read often, between slices
             return file.readall().decode(errors="replace")
     except OSError:
         return ""
@@ -44,9 +45,15 @@ def family(pid: int) -> list[int]:
     return pids
 
 
+def _stat_fields(pid: int) -> list[str]:
+    """Those after the program's name, which may hold spaces; none if the process has gone."""
+    return _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+
+
 def state(pid: int) -> str:
     """The letter that ps shows; empty if the process has gone."""
-    return _read(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+    fields = _stat_fields(pid)
+    return fields[0] if fields else ""
 
 
 def send(pids: Iterable[int], number: signal.Signals) -> None:
@@ -66,7 +73,7 @@ def cpu_seconds(pid: int) -> float:
 
 def reaped_cpu_seconds(pid: int) -> float:
     """Of the children that have ended, to the clock tick."""
-    fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = _stat_fields(pid)
     return (int(fields[13]) + int(fields[14])) / TICKS_PER_SECOND if fields else 0.0
 
 
@@ -97,7 +104,7 @@ def is_blocked_on(pid: int, descriptor: int) -> bool:
         theirs = Path(f"/proc/{pid}/fd/{int(call[1], 16)}").stat()
     except (IndexError, ValueError, OSError):
         return False
-    return os.path.samestat(theirs, os.fstat(descriptor)) and state(pid) != "T"
+    return os.path.samestat(theirs, os.fstat(descriptor)) and state(pid) != STOPPED
 
 
 def pin(pids: Iterable[int], cpus: Collection[int]) -> None:
@@ -112,5 +119,5 @@ def pin(pids: Iterable[int], cpus: Collection[int]) -> None:
 
 
 def is_kernel_thread(pid: int) -> bool:
-    fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = _stat_fields(pid)
     return bool(fields) and bool(int(fields[6]) & 0x00200000)  # PF_KTHREAD

@@ -42,9 +42,7 @@ def _wait(server: Server, known: Collection[int | None]) -> list[int]:
 
 
 def is_asleep(pid: int) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid).status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
-    return False
+    return procfs.state(pid) in (procfs.SLEEPING, procfs.STOPPED)
 
 
 def is_client_backend(pid: int) -> bool:

@@ -79,6 +79,8 @@ def choose_slots(
 
 def paced(slots: Sequence[Slot], earlier: Sequence[Round]) -> list[Slot]:
     """With each build's times in earlier rounds, or else roughly those of the rehearsal."""
+    if not any(slot.sliced for slot in slots):
+        return list(slots)
     seconds: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for sample in (sample for round_ in earlier for sample in round_.samples):
         if sample.metric == "time":

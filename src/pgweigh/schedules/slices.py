@@ -22,7 +22,8 @@ class Pausable(Protocol):
     def pause(self) -> bool:
         """Refuses while the work waits for something, since that would go on during the pause."""
 
-    def resume(self) -> None: ...
+    def resume(self) -> None:
+        """Does nothing unless paused."""
 
 
 class Gate:
@@ -50,7 +51,6 @@ class Gate:
             with self._lock:
                 self.done.set()
                 self._resume()
-                pausable.resume()  # a pause that failed half-way
         return dataclasses.replace(result, seconds=max(0.0, result.seconds - self._paused))
 
     def give_slice(self, seconds: float) -> None:
@@ -70,9 +70,10 @@ class Gate:
             return self._paused_at is not None
 
     def _resume(self) -> None:
-        if self._pausable and self._paused_at is not None:
+        if self._paused_at is not None:
             self._paused += time.perf_counter() - self._paused_at
             self._paused_at = None
+        if self._pausable:  # also after a pause that failed half-way
             self._pausable.resume()
 
 

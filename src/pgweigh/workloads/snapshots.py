@@ -63,7 +63,8 @@ class Snapshots:
             path = self._stripped[snapshot].pop()
         except IndexError:
             path = self._workspace.server_directory("data")
-        try:
+        with contextlib.ExitStack() as unless_kept:
+            unless_kept.callback(remove_tree, path)
             copied_at = time.time()
             copy_datadir(snapshot, path, deadline)
             yield path
@@ -71,11 +72,7 @@ class Snapshots:
                 with contextlib.suppress(OSError):
                     strip_copy(snapshot, path, copied_at)
                     self._stripped[snapshot].append(path)
-                    return
-        except BaseException:
-            remove_tree(path)
-            raise
-        remove_tree(path)
+                    unless_kept.pop_all()
 
     def keep_only(self, groups: Container[Hashable]) -> None:
         while self._stripped:

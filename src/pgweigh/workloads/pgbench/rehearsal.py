@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import psutil
-
-from pgweigh.cluster import Psql, Server
+from pgweigh.cluster import Psql, Server, procfs
 from pgweigh.workloads.pgbench.ledger import tally
 from pgweigh.workloads.pgbench.program import PgbenchProgram
 from pgweigh.workloads.pgbench.running import RunningPgbench
@@ -50,7 +48,7 @@ def try_out(program: PgbenchProgram, server: Server, monitor: Psql, *, warm: boo
         waiting = workers = 0
         for _ in range(_GLANCES):
             pgbench.let_run(_GLANCE_SECONDS)
-            on_storage = any(map(_waits_for_storage, server.pids()))
+            on_storage = procfs.ON_DISK in map(procfs.state, server.pids())
             sleeping, helping = map(int, monitor.ask(_ACTIVITY)[0])
             waiting += bool(sleeping or on_storage)
             workers += helping
@@ -68,10 +66,3 @@ def try_out(program: PgbenchProgram, server: Server, monitor: Psql, *, warm: boo
         waits=waiting >= _WAITING_GLANCES,
         parallel=workers > 0,
     )
-
-
-def _waits_for_storage(pid: int) -> bool:
-    try:
-        return bool(psutil.Process(pid).status() == psutil.STATUS_DISK_SLEEP)
-    except psutil.Error:
-        return False
