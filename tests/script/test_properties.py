@@ -86,6 +86,7 @@ def test_labels_are_unique_short_and_one_line(parts):
 LINES = st.sampled_from(
     [
         *("table t;", "table u;", "analyze;", "drop table t;", "alter table t;", "set a=1;"),
+        *("explain analyze table t;", "select 'done';", "commit;"),
         *("select 1 \\gset", "\\timing", "\\timing on", "\\timing off", "\\q"),
     ]
 )

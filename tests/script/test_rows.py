@@ -17,6 +17,12 @@ SAMPLES = Path(__file__).parent.parent / "scripts"
         ("do-block", [7], []),
         ("generated-setup", [8, 10], []),
         ("timing-typo", [3], ["\\timing on was probably meant"]),
+        ("explain-then-more-setup", [2], []),
+        ("before-after-index-untimed", [3, 5], []),
+        ("closing-message", [4], []),
+        ("describe-output", [12], ["prompts", "output"]),
+        ("prose-before-prompt", [5], ["not SQL", "prompts", "output"]),
+        ("prose-last", [2], ["not SQL"]),
     ],
 )
 def test_scripts_as_people_post_them_give_their_rows(name, lines, notes):
@@ -42,6 +48,12 @@ def test_scripts_as_people_post_them_give_their_rows(name, lines, notes):
         ("select 1; vacuum; select 2; set a=1; call p(); drop table t;", ["select 2", "call p()"]),
         ("select 1; begin; update t set a = 1; rollback;", ["update t set a = 1"]),
         ("select 1 into t; select 'x' \\gexec\nselect 2 as n \\gset\nselect :n;", ["select :n"]),
+        ("explain (buffers, analyze) table t; table u;", ["explain (buffers, analyze) table t"]),
+        ("explain (analyze off) table t; vacuum; table u;", ["table u"]),
+        ("table t; select 'done'; show work_mem; select now() as \"end\";", ["table t"]),
+        ("cluster t; select pg_size_pretty(pg_relation_size('t')) as size;", ["cluster t"]),
+        ("vacuum; select '1'::jsonb;", ["select '1'::jsonb"]),
+        ("begin; update t set a = 1;\n\\timing\ncommit;", ["commit"]),
         ("\\timing off\nselect 1;", ["select 1"]),
         ("select 1;\n-- pgweigh: snapshot\nselect 2;", ["select 2"]),
     ],
@@ -72,6 +84,18 @@ def test_timed_housekeeping_is_a_row_only_if_it_takes_over_a_tenth(load):
     assert spans(0.5) == [[1, 3, 5], [2, 4, 6]]
 
 
+@pytest.mark.parametrize("timing", ["\\timing\n", "set a = 1;"])
+def test_a_commit_is_a_row_only_if_it_is_costly(load, timing):
+    script = load(f"{timing}begin; insert into t select 1; commit;")
+
+    def rows(insert, commit):
+        return [row.label for row in find_rows(script, None, {2: insert, 3: commit})]
+
+    assert 3 in candidate_indexes(script)
+    assert rows(0.1, 0.5) == ["insert into t select 1", "commit"]
+    assert rows(1.0, 0.05) == rows(0.001, 0.003) == ["insert into t select 1"]
+
+
 def test_only_statements_that_ran_count(load):
     script = load("\\if :a\n\\timing\n\\endif\nanalyze;\n\\if :b\nselect 1;\n\\endif")
     assert [row.label for row in find_rows(script, {1, 3})] == ["analyze"]
@@ -95,6 +119,12 @@ def test_long_set_up_is_not_probed(load):
         ("begin; set local a=1; table t; end; table t;", ["table t [a=1]", "table t"]),
         ("\\set n 1\nselect :n;\n\\set n 2\nselect :n;", ["select :n [n=1]", "select :n [n=2]"]),
         ("\\set n 1\ntable t;\n\\set n 2\ntable t;", ["table t"]),
+        (
+            "\\timing\ntable t;\n\\timing\ncreate index on t(a);\n\\timing\ntable t; table t;",
+            ["table t", "table t [after create index, line 4]"],
+        ),
+        ("\\timing\n" + "truncate t; call load();" * 3, ["call load()"]),
+        ("\\timing\n" + "vacuum; table t;" * 3, ["vacuum", "table t"]),
         ("table t;\n\\c other\ntable t;", ["table t", "table t [\\c other]"]),
     ],
 )
@@ -166,5 +196,5 @@ def test_every_statement_has_a_role(load):
     script = load("analyze;\n\\timing\ntable t; truncate t; set a = 1; table u; end;")
     assert [role for _, role in roles(script)] == [
         *("set-up", "set-up", "row: table t", "timed housekeeping"),
-        *("between rows", "row: table u", "after the last row"),
+        *("between rows", "row: table u", "a row if it is costly"),
     ]

@@ -10,9 +10,13 @@ from dataclasses import dataclass, field
 from pgweigh.script.classify import classify
 from pgweigh.script.limits import MAX_ROWS
 from pgweigh.script.session import ends_transaction, gset_targets
-from pgweigh.script.statement import Statement
+from pgweigh.script.statement import Category, Statement
 from pgweigh.script.tokens import fold
 from pgweigh.script.variables import psql_variables
+
+_FEELS_DATA = ("SELECT", "WITH", "TABLE", "VALUES", "EXPLAIN", "EXECUTE", "COMMIT", "END")
+_CHANGES_SCHEMA = ("CREATE", "ALTER")
+_PHRASES = ("\\c", "after")
 
 
 @dataclass
@@ -66,12 +70,35 @@ class _Circumstances:
             self.changed_at = index
 
 
+class _Changes:
+    """Statements that may make a repeat do other work than the one before it."""
+
+    def __init__(self) -> None:
+        self._made: list[Statement] = []
+        self._lead_ins: dict[object, slice] = {}
+        """By repeated statement, the part of `_made` that came just before its last execution."""
+
+    def add(self, statement: Statement) -> None:
+        self._made.append(statement)
+
+    def news_for(self, repeated: object) -> Statement | None:
+        """The first change since its last execution, less those that led up to that one too."""
+        before = self._lead_ins.get(repeated)
+        since = self._lead_ins[repeated] = slice(before.stop if before else 0, len(self._made))
+        if before is None or since.start == since.stop:
+            return None
+        usual = {statement.body or statement.text for statement in self._made[before]}
+        return next((s for s in self._made[since] if (s.body or s.text) not in usual), None)
+
+
 def group_repeats(
     statements: Sequence[Statement], ran: Sequence[int], chosen: set[int]
 ) -> list[Group]:
-    """Repeats of one text form a group, unless a setting or a variable of theirs changed."""
+    """Repeats of one text form a group, unless a setting, a variable or the database changed."""
     state = _Circumstances({n for i in chosen for n in psql_variables(statements[i].text)})
     groups: dict[object, Group] = {}
+    of_schema, of_data = _Changes(), _Changes()
+    parted_by: dict[object, Statement] = {}
     for index in ran:
         statement = statements[index]
         if index in chosen:
@@ -79,13 +106,28 @@ def group_repeats(
             sent = statement.body or statement.text
             used = {n: state.variables[n] for n in psql_variables(sent) if n in state.variables}
             sent = text if statement.template == sent else _text(statement, sent)
-            key = text, sent, statement.data, state.changed_at, tuple(used.values())
+            twin = text, sent, statement.data, state.changed_at, tuple(used.values())
+            # A statement that writes is often repeated with some clearing up between.
+            writes = statement.command not in _FEELS_DATA
+            changes = of_schema if writes else of_data
+            follows = len(groups) <= 2 * MAX_ROWS and statement.command not in _CHANGES_SCHEMA
+            if follows and (news := changes.news_for(twin)):
+                parted_by[twin] = news
+            key = twin, id(parted_by.get(twin))
             if key not in groups:
                 shown = {f":{name}": value for name, (_, value) in used.items()}
+                if cause := parted_by.get(twin):
+                    words = " ".join(cause.template.split()[:2])
+                    shown["after"] = f"{words}, line {cause.line}"
                 few = len(groups) <= 20 * MAX_ROWS  # Past that, the script is refused anyway.
                 groups[key] = Group(text, state.settings | state.local | shown if few else {})
             groups[key].indexes.append(index)
         state.follow(index, statement)
+        if statement.category in (Category.WORK, Category.HOUSEKEEPING):
+            if statement.command != "SHOW":
+                of_data.add(statement)
+            if statement.command in _CHANGES_SCHEMA:
+                of_schema.add(statement)
     _tag_twins(list(groups.values()))
     return list(groups.values())
 
@@ -112,7 +154,7 @@ def _tag_twins(groups: list[Group]) -> None:
             # The latest change comes first, since a long tag is cut at its end.
             own.sort(key=lambda item: before.get(item[0]) == item[1])
             twin.tag = ", ".join(
-                f"{name} {value}".strip() if name == "\\c" else f"{name.lstrip(':')}={value}"
+                f"{name} {value}".strip() if name in _PHRASES else f"{name.lstrip(':')}={value}"
                 for name, value in own
             )
             before = twin.circumstances

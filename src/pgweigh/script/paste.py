@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from pgweigh.script.prose import FENCE, SQL_START, is_prose
 from pgweigh.script.tokens import plain_spaces
 
 QUOTING = "dropped the mail's quoting"
 PROMPTS = "dropped pasted prompts"
 OUTPUT = "dropped pasted output"
+PROSE = "dropped text that is not SQL"
+_LONGEST_PARAGRAPH = 200
 
-_SQL = re.compile(
-    r"\s*+(?:\\|/\*|--|:\w|\$\{|\(+\s*(?:select|with|values)\b|(?:abort|alter|analy[sz]e|begin|call"
-    r"|checkpoint|close|cluster|comment|commit|copy|create|deallocate|declare|delete|discard|do"
-    r"|drop|end|execute|explain|fetch|grant|import|insert|listen|load|lock|merge|move|notify"
-    r"|prepare|reassign|refresh|reindex|release|reset|revoke|rollback|savepoint|security|select"
-    r"|set|show|start|table|truncate|unlisten|update|vacuum|values|with)(?=[\s(;*'$]|$))",
-    re.IGNORECASE,
-)
 _NAME = r"[\w.@:/~\[\]()-]{0,80}"
 _PROMPT = re.compile(rf"\s{{0,16}}((?:{_NAME} ){{0,3}}{_NAME})=[*!?]?(?:# ?|>(?: |$))")
+_FIRST_PROMPT = re.compile(r"\w[\w.@:-]*=[*!?]?[#>] (?=\\|[A-Za-z])")
+_TITLE_RULER = re.compile(r"-{3,}\+[-+]*\s*$|─{3,}┼[─┼]*\s*$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTE = re.compile(r" {0,3}> ?")
 _ATTRIBUTION = re.compile(r"\w[^;]{3,200} (?:wrote|writes):\s*$")
@@ -42,7 +39,8 @@ _DATA_BANNER = ("Enter data to be copied", "End with a backslash and a period")
 class PasteFilter:
     """Sees each line of one file in turn. Plain SQL passes unchanged."""
 
-    def __init__(self, peek: Callable[[], str], note: Callable[[str], None]) -> None:
+    def __init__(self, peek: Callable[[int], str], note: Callable[[str], None]) -> None:
+        """`peek` gives the line so many after the next, with its newline."""
         self._peek = peek
         self._note = note
         self._quote_depth = 0
@@ -68,7 +66,7 @@ class PasteFilter:
         elif plain.strip():
             self._quote_depth = 0
         line, plain = line[start:], plain[start:]
-        is_sql = _SQL.match(plain) is not None
+        is_sql = SQL_START.match(plain) is not None
         if not is_sql and (prompt := _PROMPT.match(plain)):
             self._note(PROMPTS)
             name = re.sub(r"\d+", r"\\d+", re.escape(prompt[1]))
@@ -79,9 +77,22 @@ class PasteFilter:
             if plain.strip():
                 self._note(QUOTING if _ATTRIBUTION.match(plain) else OUTPUT)
             return ""
+        if plain.strip() and is_prose(plain, self._rest_of_paragraph()):
+            self._note(PROSE)
+            return ""
         if is_sql and not plain.lstrip().startswith("--"):
             self._prompted, self._last_start = False, plain[:40]
         return line
+
+    def prompt_follows(self) -> bool:
+        """Whether the next line has the prompt that psql shows only when its buffer is empty."""
+        line = _COLOUR.sub("", self._next_line())
+        if known := self._prompt and self._prompt.match(line):
+            return re.search(r"=[*!?]?[#>] ?$", known[0]) is not None
+        return bool((first := _FIRST_PROMPT.match(line)) and SQL_START.match(line, first.end()))
+
+    def fence_follows(self) -> bool:
+        return FENCE.match(self._next_line()) is not None
 
     def later_line(self, line: str) -> str:
         """What to run of a line inside a statement or comment."""
@@ -109,6 +120,8 @@ class PasteFilter:
                 return True
         if _CERTAIN_OUTPUT.match(line):
             return True
+        if line.startswith(" ") and line.rstrip().endswith('"') and self._is_title():
+            return True
         if not is_sql:
             if not line.strip():
                 return False
@@ -130,10 +143,24 @@ class PasteFilter:
         following = self._next_line()
         if following.lstrip().startswith(("--", "/*", ":", "$")) or following[:1] in (" ", "\t"):
             return False
-        return not following.strip() or any(p.match(following) for p in (_SQL, _CERTAIN_OUTPUT))
+        return not following.strip() or any(
+            p.match(following) for p in (SQL_START, _CERTAIN_OUTPUT)
+        )
 
-    def _next_line(self) -> str:
-        line = plain_spaces(self._peek())
+    def _is_title(self) -> bool:
+        """As `Table "public.t"` is, above a header and a ruler."""
+        return _TITLE_RULER.match(self._next_line(1)) is not None
+
+    def _rest_of_paragraph(self) -> Iterator[str]:
+        for skipped in range(_LONGEST_PARAGRAPH):
+            line = self._next_line(skipped)
+            if not line.strip() or _FIRST_PROMPT.match(line):
+                return
+            yield line
+
+    def _next_line(self, skipped: int = 0) -> str:
+        line = self._peek(skipped)
+        line = line if line.isascii() else plain_spaces(line)
         return line[_skip_quoting(line, self._quote_depth)[0] :]
 
 

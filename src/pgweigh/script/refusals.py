@@ -20,6 +20,8 @@ _INTERACTIVE = {
     "ev": "put CREATE OR REPLACE VIEW in the script",
 }
 _PGBENCH_ONLY = ("sleep", "setshell", "shell", "aset")
+_PGBENCH_EXPRESSION = re.compile(r"\b(?:random|permute|hash)(?:_\w+)?\s*\(\s*[^\s)]")
+_USE_PGBENCH = "run a pgbench script with --pgbench FILE, and give its tables with --setup FILE"
 _URI = ("postgres://", "postgresql://")
 
 
@@ -38,6 +40,9 @@ def check_meta(command: Meta, where: str, variables: Mapping[str, str]) -> None:
         raise refuse("mark after a meta-command", "put the mark on a line of its own")
     if name == "watch" and not any(re.fullmatch(r"c(ount)?=0*[1-9]\d*", v or "") for v in values):
         raise refuse("\\watch without a count never ends", "add count=N, or remove it")
+    if name == "set" and _PGBENCH_EXPRESSION.search(re.sub("'.*'|`.*`", "", command.argument)):
+        hint = f"{_USE_PGBENCH}; if psql's text substitution is meant, put the value in quotes"
+        raise refuse("this \\set is pgbench's, and psql would not compute it", hint)
     if name == "connect":
         _check_connect(command, values, where)
     if name == "copy" and meta.copy_source(command.argument) == "pstdin":
@@ -95,7 +100,7 @@ def _check_connect(command: Meta, values: list[str | None], where: str) -> None:
 
 def _hint_for_unknown(name: str) -> str:
     if name in _PGBENCH_ONLY:
-        return 'this looks like a pgbench script; run it from a study, with kind = "pgbench"'
+        return _USE_PGBENCH
     if name in (".", "N"):
         return "this looks like COPY data, but no COPY ... FROM stdin; comes before it"
     nearest = get_close_matches(name[:40].lower(), sorted(meta.KNOWN), 1)

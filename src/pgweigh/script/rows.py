@@ -7,13 +7,19 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pgweigh.errors import BadInput
-from pgweigh.script.classify import outer_words
-from pgweigh.script.grouping import group_repeats
+from pgweigh.script.grouping import Group, group_repeats
+from pgweigh.script.intent import (
+    could_be_meant,
+    is_measurable,
+    is_settling,
+    meant_statements,
+)
 from pgweigh.script.labels import unique_labels
 from pgweigh.script.limits import MAX_ROWS
 from pgweigh.script.statement import Category, Script, Statement, Step
 
-_MEASURABLE = (Category.QUERY, Category.WORK, Category.HOUSEKEEPING)
+_COSTLY_COMMIT_SECONDS = 0.02
+"""Less is what any commit waits for the disk."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,27 @@ def find_rows(
     if script.steps:
         return _marked_rows(script, set(ran))
     timed = _timed(script, ran)
-    chosen = _final_statements(script, ran) if timed is None else timed
+    chosen = meant_statements(script, ran) if timed is None else timed
+    if timed is None:
+        chosen += _settling(script, ran, after=min(chosen, default=len(statements)))
     groups = group_repeats(statements, ran, set(chosen))
-    if timed:
-        total = sum(seconds.get(index, 0.0) for index in timed) if seconds else 0.0
-        chores = [statements[g.indexes[0]].category is Category.HOUSEKEEPING for g in groups]
-        if not all(chores):
-            groups = [
-                group
-                for group, is_chore in zip(groups, chores, strict=True)
-                if not is_chore or (seconds and _weighs(group.indexes, seconds, total))
-            ]
+    seconds = seconds or {}
+    total = sum(seconds.get(index, 0.0) for index in chosen)
+    has_work = any(_first(script, g).category in (Category.QUERY, Category.WORK) for g in groups)
+    only_settling = all(is_settling(_first(script, group)) for group in groups)
+
+    def is_row(group: Group) -> bool:
+        first = _first(script, group)
+        spent = sum(seconds.get(index, 0.0) for index in group.indexes)
+        mean = spent / len(group.indexes)
+        weighs = mean > total / 10 or spent > total / 2
+        if is_settling(first) and only_settling:
+            return _follows_work(script, group.indexes[0])
+        if is_settling(first):
+            return weighs and mean > _COSTLY_COMMIT_SECONDS
+        return weighs or first.category is not Category.HOUSEKEEPING or not has_work
+
+    groups = list(filter(is_row, groups))
     _check_count(script, len(groups))
     labels = unique_labels([(group.text, group.tag) for group in groups])
     return tuple(
@@ -71,27 +87,13 @@ def candidate_indexes(script: Script) -> set[int]:
             after = {_timing_after(statement, state) for state in states}
             states = after if index in certain else states | after
             surely_timed |= states == {True} and not (quits and quits[0] < index)
-        elif True in states and _is_measurable(script, index):
+        elif True in states and _may_be_timed(script, index):
             candidates.add(index)
     if surely_timed:
         return candidates
-    visited = set()
-    for end in [*quits, len(statements)]:
-        seen_query = False
-        for index in reversed(range(end)):
-            statement = statements[index]
-            if (index, seen_query) in visited:
-                break
-            visited.add((index, seen_query))
-            if not _is_measurable(script, index):
-                continue
-            candidates.add(index)
-            if index in certain and not _is_aside(statement):
-                if _is_plain_query(statement):
-                    seen_query = True
-                elif seen_query or not _is_cleanup(statement):
-                    break
-    return candidates
+    meant = could_be_meant(script, certain)
+    first = min(meant, default=len(statements))
+    return candidates | meant | set(_settling(script, range(len(statements)), after=first))
 
 
 def roles(script: Script) -> list[tuple[Statement, str]]:
@@ -99,13 +101,16 @@ def roles(script: Script) -> list[tuple[Statement, str]]:
     rows = find_rows(script)
     labels = {index: row.label for row in rows for span in row.spans for index in span}
     everything = range(len(script.statements))
-    timed = set() if script.steps else set(_timed(script, everything) or ())
+    under_timing = [] if script.steps else _timed(script, everything)
+    timed, untimed = set(under_timing or ()), under_timing is None
     certain = set(_unconditional(script.statements))
     first, last = min(labels), max(labels)
     result = []
     for index, statement in enumerate(script.statements):
         if index in labels:
             role = f"row: {labels[index]}"
+        elif is_settling(statement) and (index in timed or (untimed and index > first)):
+            role = "a row if it is costly"
         elif index in timed:
             role = "timed housekeeping"
         elif index < (script.snapshot_at or 0):
@@ -139,7 +144,7 @@ def _timed(script: Script, ran: Sequence[int]) -> list[int] | None:
         if script.statements[index].command == "timing":
             on = _timing_after(script.statements[index], on)
             ever |= on
-        elif on and _is_measurable(script, index):
+        elif on and _may_be_timed(script, index):
             timed.append(index)
     return timed if ever else None
 
@@ -148,51 +153,22 @@ def _timing_after(statement: Statement, on: bool) -> bool:
     return statement.argument == "on" if statement.argument else not on
 
 
-def _weighs(indexes: Sequence[int], seconds: Mapping[int, float], total: float) -> bool:
-    spent = sum(seconds.get(index, 0.0) for index in indexes)
-    return spent / len(indexes) > total / 10 or spent > total / 2
+def _first(script: Script, group: Group) -> Statement:
+    return script.statements[group.indexes[0]]
 
 
-def _final_statements(script: Script, ran: Sequence[int]) -> list[int]:
-    """The final run of queries, or else the last statement that does work."""
-    queries: list[int] = []
-    asides: list[int] = []
-    cleanups: list[int] = []
-    for index in reversed(ran):
-        statement = script.statements[index]
-        if not _is_measurable(script, index):
-            continue
-        if _is_aside(statement):
-            asides.append(index)
-        elif _is_plain_query(statement):
-            queries.append(index)
-        elif queries:
-            break
-        elif _is_cleanup(statement):
-            cleanups.append(index)
-        else:
-            return asides[:1] or [index]
-    return queries or asides[:1] or cleanups[:1]
+def _may_be_timed(script: Script, index: int) -> bool:
+    settles = is_settling(script.statements[index]) and index >= (script.snapshot_at or 0)
+    return settles or is_measurable(script, index)
 
 
-def _is_measurable(script: Script, index: int) -> bool:
-    return script.statements[index].category in _MEASURABLE and index >= (script.snapshot_at or 0)
+def _follows_work(script: Script, index: int) -> bool:
+    earlier = (s for s in reversed(script.statements[:index]) if s.kind == "sql")
+    return not next(earlier, script.statements[index]).is_transaction_control
 
 
-def _is_aside(statement: Statement) -> bool:
-    return statement.terminator == "gset" or statement.command == "SHOW"
-
-
-def _is_plain_query(statement: Statement) -> bool:
-    if statement.command == "SELECT" and "into" in statement.body.lower():
-        return statement.is_query and "INTO" not in outer_words(statement.body)
-    return statement.is_query
-
-
-def _is_cleanup(statement: Statement) -> bool:
-    if statement.category is Category.HOUSEKEEPING:
-        return statement.command != "ALTER"
-    return statement.command == "CLOSE"
+def _settling(script: Script, ran: Sequence[int], after: int) -> list[int]:
+    return [index for index in ran if index > after and is_settling(script.statements[index])]
 
 
 def _unconditional(statements: Sequence[Statement]) -> Iterator[int]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from pathlib import Path
 from typing import TextIO
 
 from pgweigh.script.copydata import CHUNK_CHARS, END_OF_DATA, CopyData, Extent, file_stamp
-from pgweigh.script.paste import PasteFilter
+from pgweigh.script.paste import PROSE, PasteFilter
+from pgweigh.script.prose import refuse_other_file
 from pgweigh.script.session import Session
 from pgweigh.script.variables import Line, substitute
 from pgweigh.textfile import check_text
@@ -19,7 +21,7 @@ class Source:
         """Of the line read last."""
         self._file = file
         self._session = session
-        self._peeked: str | None = None
+        self._peeked: deque[str] = deque()
         self._paste = PasteFilter(self._peek, lambda text: session.note(text, self.where))
 
     @property
@@ -31,24 +33,37 @@ class Source:
         if not text:
             return None
         text = text.removesuffix("\n")
+        if between_statements:
+            refuse_other_file(self.path, text, self.number)
         clean = self._paste.first_line if between_statements else self._paste.later_line
         return Line(clean(text), self._session.given)
+
+    def abandons_statement(self) -> bool:
+        """Whether a pasted prompt shows that the unfinished text before it was never sent."""
+        if abandons := self._paste.prompt_follows():
+            self._session.note(PROSE, self.where)
+        return abandons
+
+    def ends_code_block(self) -> bool:
+        return self._paste.fence_follows()
 
     def copy_data(self, count: int) -> CopyData:
         """Reads the data of `count` COPY commands, which begins on the next line."""
         parts: list[str | Extent] = []
         for _ in range(count):
-            extent = None if self._paste.changes_data or self._peeked else self._skip_large_data()
+            stays = not self._paste.changes_data and not any(self._peeked)
+            extent = self._skip_large_data() if stays else None
             parts += extent or [self._read_data()]
         return CopyData(tuple(parts))
 
-    def _peek(self) -> str:
-        if self._peeked is None:
-            self._peeked = self._file.readline(self._session.budget.chars + 1)
-        return self._peeked
+    def _peek(self, skipped: int) -> str:
+        while len(self._peeked) <= skipped:
+            self._peeked.append(self._file.readline(self._session.budget.chars + 1))
+        return self._peeked[skipped]
 
     def _read(self) -> str:
-        text, self._peeked = self._peek(), None
+        self._peek(0)
+        text = self._peeked.popleft()
         if text:
             self.number += 1
             self._session.budget.spend_chars(len(text), self.path, self.number)

@@ -73,6 +73,11 @@ class _Splitter:
     def items(self) -> Iterator[Item]:
         while line := self._source.next_line(not self._buffer.line and not self._opener):
             yield from self._scan(line)
+            if self._buffer.line and not self._opener and not self._buffer.metas:
+                if self._source.abandons_statement():
+                    self._buffer = Buffer()
+                elif self._source.ends_code_block():
+                    yield from self._end_of_input()
         yield from self._end_of_input()
 
     def _scan(self, line: Line) -> Iterator[Item]:

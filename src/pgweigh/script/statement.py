@@ -84,6 +84,11 @@ class Statement:
         return tuple(change.name for change in self.changes)
 
     @property
+    def stores_setting(self) -> bool:
+        """As ALTER SYSTEM, ALTER DATABASE and ALTER ROLE do."""
+        return any(change.scope == "stored" for change in self.changes)
+
+    @property
     def is_explainable(self) -> bool:
         """Whether EXPLAIN can be put before `explained_body`."""
         return self.explain_from is not None
