@@ -100,6 +100,10 @@ class Round:
     """The same evidence, in a round that always counts. Only older runs have it."""
     suspended: bool = False
     """pgweigh itself was stopped, as by Ctrl-Z, so the round is disturbed and never counts."""
+    failed_steps: tuple[str, ...] = ()
+    """A line for each step that failed on some build."""
+    dropped_rows: tuple[str, ...] = ()
+    """Those whose samples were left out, since their schedule misled."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +194,8 @@ class BuildInfo:
     env: dict[str, str] = field(default_factory=dict)
     reference: bool = False
     notes: tuple[str, ...] = ()
+    parts: tuple[str, ...] | None = None
+    """The optional libraries that it was built with, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -199,6 +205,10 @@ class Machine:
     cpus: int
     memory_bytes: int
     system: str
+    pinned_to: str | None = None
+    """The CPU on which single-threaded steps ran, in words."""
+    limits: str | None = None
+    """Those of pgweigh's cgroup, in words."""
 
 
 @dataclass(frozen=True)

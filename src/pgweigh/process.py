@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import pwd
+import re
 import select
 import shutil
 import signal
@@ -25,6 +26,11 @@ Process = subprocess.Popen[bytes]
 
 ALL_CPUS = frozenset(os.sched_getaffinity(0))
 """The CPUs that pgweigh was given, read before anything is pinned."""
+
+_GIT_REDIRECTION = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|\w*OBJECT_DIRECTOR\w+|\w+_PATHSPECS)"
+)
+"""Set when pgweigh runs under a hook or `git rebase -x`."""
 
 # The parent-death signal fires when the spawning *thread* ends, so one lasting thread spawns all.
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
@@ -65,9 +71,13 @@ def give_to_server_user(path: Path) -> None:
 
 
 def clean_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Ours, less all that could send a client to another server or translate its output."""
+    """Ours, less all that could send a client or git elsewhere, or translate its output."""
     dropped = ("PG", "PSQL", "LC_", "LANG")
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(dropped) and not _GIT_REDIRECTION.fullmatch(name)
+    }
     return {**kept, "LC_ALL": "C", **(extra or {})}
 
 

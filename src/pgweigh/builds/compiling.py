@@ -13,20 +13,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh import process
+from pgweigh import hardware, process
 from pgweigh.builds.cache import Entry, Say, cache_failure, digest, make_directory
-from pgweigh.builds.recipe import Recipe, search_path
+from pgweigh.builds.recipe import Recipe, isolated, search_path
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.builds.worktree import WorkTree, open_work_tree
 from pgweigh.errors import RunFailed
 
 PREFIX = "/pgweigh/pgsql"
 """Exists nowhere. Installations are moved, and no path of the cache gets into a binary."""
-_INHERITED = (
-    *("CPPFLAGS", "LDFLAGS", "LDFLAGS_EX", "LDFLAGS_SL", "LIBS", "COPT", "PROFILE", "CC_LD"),
-    *("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DESTDIR", "CPATH", "C_INCLUDE_PATH", "CXX", "CPP"),
-)
-"""These would change a build without changing its key."""
 _MAKE_SETUP = re.compile(r"(^|/)(GNU)?[Mm]akefile[^/]*$|\.(mk|in)$|^config|^src/template/")
 _GENERATOR_MODULE = re.compile(r"^src/(?!test/).*\.pm$")
 _ERROR = re.compile(r"\berror\b[: ]|ERROR:|undefined reference|multiple definition")
@@ -43,7 +38,7 @@ def compiled_tree(source: Snapshot, recipe: Recipe, name: str, say: Say) -> Iter
     description = f"work tree of {source.major}, {recipe.compiler} {recipe.cflags}"
     description = " ".join([description, *recipe.arguments()])
     with (
-        open_work_tree(_tree_key(recipe), source, description, say) as tree,
+        open_work_tree(recipe.key, source, description, say) as tree,
         Entry("logs-compile").use_as_folder("logs of compiling") as logs,
         Entry("ccache-objects").use_as_folder("objects kept by ccache") as ccache,
     ):
@@ -54,14 +49,6 @@ def compiled_tree(source: Snapshot, recipe: Recipe, name: str, say: Say) -> Iter
         except OSError as error:
             raise cache_failure(error) from error
         yield compilation
-
-
-def _tree_key(recipe: Recipe) -> str:
-    """A meson build directory works only with the meson that made it."""
-    if recipe.system == "make":
-        return recipe.key
-    meson = Path(shutil.which("meson", path=search_path()) or "meson")
-    return digest(recipe.key, str(meson), process.run([meson, "--version"]).text)
 
 
 @dataclass
@@ -95,14 +82,14 @@ class Compilation:
     def compile(self, source: Snapshot, say: Say) -> None:
         tree = self.tree
         changed = tree.differences(source)
-        if not tree.state["configured"] or self._must_start_over(source, changed):
+        if reason := self._reason_to_start_over(source, changed):
             tree.empty()
             changed = list(source.files)
-            say(f"compiling {self.name} in full, which can take several minutes")
+            say(f"compiling {self.name} in full, which can take minutes, since {reason}")
         elif changed:
             say(f"compiling {self.name}: {len(changed)} file{'s' * (len(changed) != 1)} changed")
         self.log.write_bytes(b"")
-        tree.remember(running=True)
+        tree.remember(running=True, new_because=None)
         tree.sync(source, changed)
         self._wrap_compiler()
         try:
@@ -115,17 +102,18 @@ class Compilation:
             raise
         tree.remember(running=False)
 
-    def _must_start_over(self, source: Snapshot, changed: list[str]) -> bool:
-        """Whether the step is one that the build system would not follow rightly."""
-        if self.recipe.system == "meson":
-            return any(_GENERATOR_MODULE.search(path) for path in changed)
-        # A killed make leaves half-written objects that look new.
-        return bool(self.tree.state.get("running")) or any(
-            _MAKE_SETUP.search(path)
-            or _GENERATOR_MODULE.search(path)
-            or (path not in source.files and path.endswith((".c", ".h", ".y", ".l", ".dat")))
-            for path in changed
-        )
+    def _reason_to_start_over(self, source: Snapshot, changed: list[str]) -> str | None:
+        if not self.tree.state["configured"]:
+            return self.tree.state.get("new_because") or "an earlier attempt did not get far"
+        uses_make = self.recipe.system == "make"
+        if uses_make and self.tree.state.get("running"):
+            return "a make that was killed may have left half-written objects"
+        for path in changed:
+            is_gone = path not in source.files and path.endswith((".c", ".h", ".y", ".l", ".dat"))
+            unseen_by_make = uses_make and (is_gone or _MAKE_SETUP.search(path))
+            if unseen_by_make or _GENERATOR_MODULE.search(path):
+                return f"{self.recipe.system} would not follow the change of {path}"
+        return None
 
     def _wrap_compiler(self) -> None:
         """Add ccache, and keep the tree's path out of the scanners, where flex puts it.
@@ -148,11 +136,16 @@ class Compilation:
         wrapper.chmod(0o755)
 
     def _compile_with_meson(self) -> None:
-        if not self.tree.state["configured"]:
-            setup = ["meson", "setup", "build", "source", f"--prefix={PREFIX}", "--libdir=lib"]
-            plain = ["--buildtype=plain", "--auto-features=disabled", "-Dssl=none"]
-            self._run([*setup, *plain, "-Dzlib=enabled", *self.recipe.arguments()])
-            self.tree.remember(configured=True)
+        setup = ["meson", "setup", "build", "source", f"--prefix={PREFIX}", "--libdir=lib"]
+        setup += ["--buildtype=plain", "--auto-features=disabled", "-Dssl=none", "-Dzlib=enabled"]
+        # The build directory names meson and its Python, which move when pgweigh does.
+        meson = shutil.which("meson", path=search_path()) or "meson"
+        identity = [meson, process.run([meson, "--version"]).text]
+        if not self.tree.state["configured"] or self.tree.state.get("meson") != identity:
+            again = ["--reconfigure"] if self.tree.state["configured"] else []
+            self.tree.remember(configured=False)
+            self._run([*setup, *again, *self.recipe.arguments()])
+            self.tree.remember(configured=True, meson=identity)
         self._run(["ninja", "-C", "build", _jobs()])
 
     def _compile_with_make(self) -> None:
@@ -187,12 +180,10 @@ class Compilation:
         return None
 
     def _run(self, argv: list[str]) -> None:
-        unset = [f"--unset={name}" for name in _INHERITED if name not in self.recipe.variables]
         with self.log.open("ab") as log:
             start = log.tell()
             child = process.spawn(
-                ["sh", "-c", 'umask 022 && exec "$@"', "sh", "env", *unset, *argv],
-                env=self.env,
+                ["sh", "-c", 'umask 022 && exec "$@"', "sh", *isolated(argv, self.env)],
                 cwd=self.tree.root if self.recipe.system == "meson" else self.tree.source,
                 stdout=log,
                 pass_fds=[self.tree.lock],
@@ -214,7 +205,7 @@ class Compilation:
 
 
 def _jobs() -> str:
-    return f"-j{len(process.ALL_CPUS)}"
+    return f"-j{hardware.usable_cpus()}"
 
 
 def first_errors(output: str, lines: int = 12) -> str:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from pgweigh import process
+from pgweigh import hardware, process
 from pgweigh.builds import installation
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import make_readable
@@ -64,7 +64,7 @@ def _install(build: Build, directory: Path, scratch: Path) -> None:
         shutil.copytree(directory, work / "source", ignore=_LEFTOVERS)
     except OSError as error:
         raise BadInput("cannot read extension", str(error)[:400], where=str(directory)) from None
-    make = ["make", f"-j{len(process.ALL_CPUS)}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
+    make = ["make", f"-j{hardware.usable_cpus()}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
     make.append(f"PG_CONFIG={build.program('pg_config')}")
     if build.info.origin == "compiled":  # meson does not pass the optimisation level to PGXS
         make.append(f"COPT={build.info.cflags}")

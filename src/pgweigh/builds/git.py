@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,8 +11,6 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.errors import BadInput
 
-# Set when pgweigh runs under a hook or `git rebase -x`, and would point git at another repository.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _BLOBS_AT_ONCE = 500
 IGNORE_RULES = ("--exclude-per-directory=.gitignore", "--exclude=!/src/port/win32ver.rc")
 """The source's own rules alone. PostgreSQL tracks one file that they match."""
@@ -20,15 +19,14 @@ IGNORE_RULES = ("--exclude-per-directory=.gitignore", "--exclude=!/src/port/win3
 def git(
     directory: Path, *arguments: str | Path, feed: bytes | None = None, check: bool = True
 ) -> process.Finished:
-    unset = [f"--unset={name}" for name in _REDIRECTIONS]
+    if not shutil.which("git"):
+        raise BadInput('program "git" was not found', hint='Install the package "git".')
     finished = process.run(
-        ["env", *unset, "git", "-C", directory, *arguments],
+        ["git", "-C", directory, *arguments],
         env={"GIT_OPTIONAL_LOCKS": "0"},
         feed=feed,
         check=False,
     )
-    if finished.status == 127:
-        raise BadInput('program "git" was not found', hint='Install the package "git".')
     if check and finished.status != 0:
         raise BadInput(f"git cannot read {directory}", detail=process.tail(finished.errors))
     return finished
@@ -52,6 +50,14 @@ def resolve(repository: Path, ref: str) -> str:
 def find_commit(repository: Path, ref: str) -> str | None:
     arguments = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     return git(repository, *arguments, check=False).text.strip() or None
+
+
+def lacking(repository: Path, commit: str, other: str) -> tuple[int, str] | None:
+    """How many commits of `other` are not in `commit`, and their merge base, if it can be told."""
+    base = git(repository, "merge-base", commit, other, check=False).text.strip()
+    if not base or base == other:
+        return None
+    return int(git(repository, "rev-list", "--count", f"{commit}..{other}").text), base
 
 
 def find_blob(repository: Path, abbreviated: str) -> bytes | None:

@@ -13,6 +13,7 @@ from typing import Any
 from pgweigh import process
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import Record, digest, file_digest, make_directory, make_readable
+from pgweigh.builds.parts import configured_in
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import BuildInfo
 from pgweigh.study.model import BuildSpec
@@ -106,6 +107,13 @@ def code_identity(prefix: Path) -> str:
     return digest(sorted((path.name, file_digest(path)) for path in files if path.is_file()))
 
 
+def _optional_parts(prefix: Path) -> tuple[str, ...] | None:
+    header = prefix / "include/pg_config.h"
+    if not header.is_file():
+        header = Path(pg_config(prefix).get("INCLUDEDIR-SERVER", prefix), "pg_config.h")
+    return configured_in(header.read_text(errors="replace")) if header.is_file() else None
+
+
 def make_build(spec: BuildSpec, prefix: Path, facts: Record, **more: Any) -> Build:
     fields = {**facts, **more, "notes": (*facts["notes"], *more.get("notes", ()))}
     info = BuildInfo(
@@ -115,6 +123,7 @@ def make_build(spec: BuildSpec, prefix: Path, facts: Record, **more: Any) -> Bui
         initdb=spec.initdb,
         env=dict(spec.env),
         reference=spec.reference,
+        parts=_optional_parts(prefix),
         **fields,
     )
     major = int(re.split(r"\D", info.version)[0])

@@ -15,6 +15,7 @@ from pgweigh.builds import installation
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import make_readable, read_record, write_record
 from pgweigh.builds.compiling import Compilation
+from pgweigh.builds.recipe import isolated
 from pgweigh.errors import RunFailed
 
 _COMMAND = "link.json"
@@ -39,7 +40,8 @@ def save_link_kit(compilation: Compilation, kit: Path) -> None:
     (kit / directory).mkdir(parents=True, exist_ok=True)
     # Meson pads the library path with Xs, and fills it in when it installs.
     argv = [word for word in argv if not re.fullmatch(r"-Wl,-rpath,X+", word)]
-    write_record(kit / _COMMAND, {"directory": directory, "argv": argv})
+    env = compilation.recipe.variables
+    write_record(kit / _COMMAND, {"directory": directory, "argv": argv, "env": env})
 
 
 @contextlib.contextmanager
@@ -62,7 +64,8 @@ def relink(build: Build, seed: int, scratch: Path) -> Iterator[Build]:
         for index, name in zip(places, objects, strict=True):
             argv[index] = name
         # Only timed rounds use it, and debug information is most of a link's work.
-        process.run([*argv, "-Wl,--strip-debug"], cwd=build.link_kit / command["directory"])
+        link = isolated([*argv, "-Wl,--strip-debug"], command.get("env", {}))
+        process.run(link, cwd=build.link_kit / command["directory"])
         make_readable(prefix)
         for part in build.prefix.iterdir():
             if part.name != "bin":

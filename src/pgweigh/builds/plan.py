@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh.builds import installation, prebuilt, sources, upstream
+from pgweigh.builds import installation, parts, prebuilt, sources, upstream
 from pgweigh.builds.applying import apply_patch
 from pgweigh.builds.cache import Entry, Say, digest, say_nothing
 from pgweigh.builds.patches import Patch, read_patches
-from pgweigh.builds.recipe import OLDEST_COMPILED, Recipe, check_machine, make_recipe
+from pgweigh.builds.recipe import OLDEST_COMPILED, Recipe, make_recipe, named_options, part_options
+from pgweigh.builds.requirements import check_machine
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.errors import BadInput
 from pgweigh.study.model import BuildSpec, Source
@@ -20,6 +21,8 @@ from pgweigh.study.model import BuildSpec, Source
 _SETTING_TABLES = [
     f"src/backend/utils/misc/{name}" for name in ("guc.c", "guc_tables.c", "guc_parameters.dat")
 ]
+_MOST_CHANGED_FILES = 150
+"""Sources that differ in more are two versions, and no longer a base and its patch."""
 _Wish = tuple[BuildSpec, list[Patch]]
 
 
@@ -69,6 +72,19 @@ class BuildPlan:
         """A digest of the patched source, tests included, and how it is compiled, if it is."""
         return self.compiled.identity if self.compiled else None
 
+    def change(self, baseline: BuildPlan) -> tuple[Snapshot, Snapshot] | None:
+        """The sources before and after its patch, branch or edit, if it has one."""
+        if not self.compiled:
+            return None
+        before, after = self.compiled.base, self.compiled.source
+        if self is not baseline and baseline.compiled:
+            other = baseline.compiled.source
+            if other.major == after.major and (
+                len(parts.changed_code(other, after)) <= _MOST_CHANGED_FILES
+            ):
+                before = other
+        return (before, after) if before.digest != after.digest else None
+
     def twin(
         self,
         *,
@@ -82,7 +98,7 @@ class BuildPlan:
         source = own.source if own else load_source(spec.source, say)
         options = (*spec.build_options, *["-Dcassert=true"] * assertions)
         flags = f"{spec.cflags or ''} {cflags or ''}"
-        twin = plan_compile(source, read_patches(extra_patches), flags, options)
+        twin = plan_compile(source, read_patches(extra_patches), flags, options, timed=False)
         check_machine(twin.recipe)
         if own:
             twin = dataclasses.replace(twin, base=own.base, patches=own.patches + twin.patches)
@@ -105,12 +121,18 @@ class BuildPlan:
 
 
 def plan_builds(
-    specs: Sequence[BuildSpec], *, each_patch: bool = False, say: Say = say_nothing
+    specs: Sequence[BuildSpec],
+    *,
+    each_patch: bool = False,
+    say: Say = say_nothing,
+    needed: Collection[str] = (),
+    follow_changes: bool = True,
 ) -> list[BuildPlan]:
+    """Compiled builds get the optional parts that are `needed`, and those that a change touches."""
     wishes = _wishes(specs, each_patch)
     bases: dict[Source, Snapshot] = {}
     for spec, _ in wishes:
-        if _asks_to_compile(spec) and spec.source not in bases:
+        if spec.asks_to_compile and spec.source not in bases:
             bases[spec.source] = load_source(spec.source, say)
     # A prebuilt baseline would differ from its patched twin by a compiler too.
     releases = {
@@ -133,14 +155,35 @@ def plan_builds(
             plans.append(BuildPlan(spec, compiled=compiled))
         else:
             plans.append(BuildPlan(spec, version))
+    changes = (plan.change(plans[0]) for plan in plans if follow_changes)
+    wanted = set(needed).union(*(parts.touched(*change) for change in changes if change))
+    wanted -= named_options(option for spec in specs for option in spec.build_options)
+    if wanted and any(plan.compiled for plan in plans):
+        titles = ", ".join(parts.PARTS[name].title for name in sorted(wanted))
+        say(f"the compiled builds get {titles}, for the change or the workload")
+        plans = [_with_parts(plan, wanted) for plan in plans]
     for plan in plans:
         if plan.compiled and plan.needs_compiling:
             check_machine(plan.compiled.recipe)
     return plans
 
 
+def _with_parts(plan: BuildPlan, names: Collection[str]) -> BuildPlan:
+    if not (compiled := plan.compiled):
+        return plan
+    options = (*plan.spec.build_options, *part_options(compiled.source, names))
+    recipe = make_recipe(compiled.source, plan.spec.cflags, options)
+    spec = plan.spec.model_copy(update={"build_options": options})
+    return BuildPlan(spec, compiled=dataclasses.replace(compiled, recipe=recipe))
+
+
 def plan_compile(
-    base: Snapshot, patches: Sequence[Patch], cflags: str | None, options: Iterable[str]
+    base: Snapshot,
+    patches: Sequence[Patch],
+    cflags: str | None,
+    options: Iterable[str],
+    *,
+    timed: bool = True,
 ) -> Compiled:
     source = base
     for patch in patches:
@@ -148,7 +191,7 @@ def plan_compile(
     if patches and source.digest == base.digest:
         source = source.with_notes(["its patches change nothing that is compiled"])
     names = tuple(patch.name for patch in patches)
-    return Compiled(base, source, names, make_recipe(source, cflags, options))
+    return Compiled(base, source, names, make_recipe(source, cflags, options, timed=timed))
 
 
 def load_source(source: Source, say: Say) -> Snapshot:
@@ -182,11 +225,6 @@ def _check_major(major: int | None, source: Source) -> None:
     if major < OLDEST_COMPILED:
         hint = f"pgweigh compiles {OLDEST_COMPILED} and later."
         raise BadInput(f"{source.text} is too old to compile", hint=hint)
-
-
-def _asks_to_compile(spec: BuildSpec) -> bool:
-    has_flags = bool(spec.patches or spec.cflags or spec.build_options)
-    return has_flags or spec.source.kind not in ("release", "installation")
 
 
 def _wishes(specs: Sequence[BuildSpec], each_patch: bool) -> list[_Wish]:
@@ -227,7 +265,7 @@ def _unique(name: str, taken: list[str]) -> str:
 def describe_builds(specs: Sequence[BuildSpec], each_patch: bool = False) -> list[tuple[str, str]]:
     """Each build's name and a line about it. Reads the patches; builds and downloads nothing."""
     wishes = _wishes(specs, each_patch)
-    compiled = {spec.source for spec, _ in wishes if _asks_to_compile(spec)}
+    compiled = {spec.source for spec, _ in wishes if spec.asks_to_compile}
     lines = []
     for spec, patches in wishes:
         source = spec.source

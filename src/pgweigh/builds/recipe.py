@@ -10,13 +10,14 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pgweigh import process
 from pgweigh.builds.cache import digest
+from pgweigh.builds.parts import PARTS
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.errors import BadInput
 
@@ -28,21 +29,10 @@ _SWITCHES = ("cassert", "injection_points", "spinlocks", "atomics", "rpath")
 _ENABLES = (*_SWITCHES, "nls", "dtrace", "tap_tests")
 """What configure spells --enable and not --with."""
 _RENAMED = {"perl": "plperl", "python": "plpython", "tcl": "pltcl"}
-_HEADERS = {
-    "zlib": ("zlib.h", "zlib1g-dev", "zlib-devel"),
-    "icu": ("unicode/ucol.h", "libicu-dev", "libicu-devel"),
-    "lz4": ("lz4.h", "liblz4-dev", "lz4-devel"),
-    "zstd": ("zstd.h", "libzstd-dev", "libzstd-devel"),
-    "ssl": ("openssl/ssl.h", "libssl-dev", "openssl-devel"),
-    "readline": ("readline/readline.h", "libreadline-dev", "readline-devel"),
-    "liburing": ("liburing.h", "liburing-dev", "liburing-devel"),
-    "libnuma": ("numa.h", "libnuma-dev", "numactl-devel"),
-    "libxslt": ("libxslt/xsltconfig.h", "libxslt1-dev", "libxslt-devel"),
-    "gssapi": ("gssapi/gssapi.h", "libkrb5-dev", "krb5-devel"),
-    "ldap": ("ldap.h", "libldap-dev", "openldap-devel"),
-    "pam": ("security/pam_appl.h", "libpam0g-dev", "pam-devel"),
-}
 _OFF = ("disabled", "false", "none")
+_PASSED_ON = ("HOME", "TMPDIR", "LD_LIBRARY_PATH", "PERL5LIB", "PYTHONPATH", "PYTHONHOME")
+"""What the build's programs need to start. No other variable reaches them but through a recipe."""
+_FIND_LIBRARIES = ("PKG_CONFIG_PATH", "LLVM_CONFIG", "CLANG")
 
 
 @dataclass(frozen=True)
@@ -60,6 +50,10 @@ class Recipe:
     def key(self) -> str:
         return digest(dataclasses.asdict(self))
 
+    @property
+    def enabled(self) -> set[str]:
+        return {name for name, value in self.options.items() if value not in _OFF}
+
     def arguments(self) -> list[str]:
         """The options as its build system spells them."""
         if self.system == "meson":
@@ -67,23 +61,52 @@ class Recipe:
         return [_for_configure(name, value) for name, value in sorted(self.options.items())]
 
 
-def make_recipe(source: Snapshot, cflags: str | None, build_options: Iterable[str]) -> Recipe:
+def make_recipe(
+    source: Snapshot, cflags: str | None, build_options: Iterable[str], *, timed: bool = True
+) -> Recipe:
     """`build_options` are meson's or configure's, or NAME=VALUE for CC, LDFLAGS and the like."""
-    system: System = "meson" if "meson.build" in source.files else "make"
-    options, variables = {}, {}
+    given, variables = {}, {}
     for option in build_options:
-        if variable := re.fullmatch(r"([A-Z][A-Z_]*)=(.*)", option):
+        if variable := re.fullmatch(r"([A-Z][A-Z0-9_]*)=(.*)", option):
             variables[variable[1]] = variable[2]
         elif option not in ("--enable-debug", "--enable-depend"):  # both always are
-            name, value = _parse_option(option)
-            _check_option(source, system, option, name, value)
-            options[name] = value
+            given[option] = _parse_option(option)
+    options = dict(given.values())
+    system = _system(source, options, timed)
+    for option, (name, value) in given.items():
+        _check_option(source, system, option, name, value)
+    if any(options.get(name, "none") not in _OFF for name in PARTS):
+        variables = {n: os.environ[n] for n in _FIND_LIBRARIES if n in os.environ} | variables
     compiler = variables.pop("CC", None) or default_compiler()
     version, standard = _probe(compiler)
     flags = _complete_flags(f"{variables.pop('CFLAGS', '')} {cflags or ''}")
     if standard > _C23 and (source.major or 0) <= 18 and "-std=" not in flags:
         flags += " -std=gnu17"  # older sources use C23's new keywords as names
     return Recipe(system, compiler, version, flags, options, variables)
+
+
+def _system(source: Snapshot, options: Mapping[str, str], timed: bool) -> System:
+    if "meson.build" not in source.files:
+        return "make"
+    # Only make installs the bitcode without which JIT cannot inline. Checks need meson.
+    if timed and options.get("llvm", "none") not in _OFF:
+        known = _known_options(source, "make")
+        if all(_name_in("make", name, value) in known for name, value in options.items()):
+            return "make"
+    return "meson"
+
+
+def named_options(build_options: Iterable[str]) -> set[str]:
+    """By meson's names, whether they are turned on or off."""
+    return {_parse_option(each)[0] for each in build_options if not each[:1].isupper()}
+
+
+def part_options(source: Snapshot, parts: Iterable[str]) -> list[str]:
+    """The build options for those of the parts that the source has."""
+    system = _system(source, {}, timed=False)
+    known = _known_options(source, system)
+    wanted = [(name, "openssl" if name == "ssl" else "enabled") for name in sorted(parts)]
+    return [f"-D{n}={value}" for n, value in wanted if _name_in(system, n, value) in known]
 
 
 def _complete_flags(cflags: str) -> str:
@@ -123,17 +146,26 @@ def _for_configure(name: str, value: str) -> str:
     return option if value in ("enabled", "true", *_OFF) else f"{option}={value}"
 
 
-def _check_option(source: Snapshot, system: System, option: str, name: str, value: str) -> None:
-    """Configure only warns of an unknown option, and would build something else than was meant."""
+def _known_options(source: Snapshot, system: System) -> list[str]:
     if system == "meson":
         text = source.read("meson_options.txt") or source.read("meson.options") or b""
-        known = re.findall(r"option\(\s*'(\w+)'", text.decode(errors="replace"))
-        if name.startswith(("b_", "c_", "cpp_")) and name not in ("c_args", "cpp_args"):
-            return
-    else:
-        text = source.read("configure") or b""
-        known = re.findall(r"--(?:with|enable)-([\w-]+) was given", text.decode(errors="replace"))
-        name = re.split("[-]+", _for_configure(name, value).partition("=")[0], maxsplit=2)[2]
+        return re.findall(r"option\(\s*'(\w+)'", text.decode(errors="replace"))
+    text = source.read("configure") or b""
+    return re.findall(r"--(?:with|enable)-([\w-]+) was given", text.decode(errors="replace"))
+
+
+def _name_in(system: System, name: str, value: str) -> str:
+    if system == "meson":
+        return name
+    return re.split("[-]+", _for_configure(name, value).partition("=")[0], maxsplit=2)[2]
+
+
+def _check_option(source: Snapshot, system: System, option: str, name: str, value: str) -> None:
+    """Configure only warns of an unknown option, and would build something else than was meant."""
+    is_mesons_own = name.startswith(("b_", "c_", "cpp_")) and name not in ("c_args", "cpp_args")
+    if system == "meson" and is_mesons_own:
+        return
+    known, name = _known_options(source, system), _name_in(system, name, value)
     if name not in known:
         nearest = difflib.get_close_matches(name, known, 1)
         raise BadInput(
@@ -162,6 +194,13 @@ def search_path() -> str:
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
+def isolated(argv: process.Argv, env: Mapping[str, str]) -> process.Argv:
+    """The command, out of reach of variables that would change a build and not its key."""
+    kept = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    variables = {**kept, "LC_ALL": "C", "PATH": search_path(), **env}
+    return ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), *argv]
+
+
 def require_programs(programs: Iterable[str]) -> None:
     if missing := [name for name in programs if not shutil.which(name, path=search_path())]:
         packages = [{"ninja": "ninja-build", "ar": "binutils"}.get(name, name) for name in missing]
@@ -169,24 +208,3 @@ def require_programs(programs: Iterable[str]) -> None:
             f"compiling needs {', '.join(missing)}",
             hint=f"Install the package{'s' * (len(missing) > 1)} {' '.join(packages)}.",
         )
-
-
-def check_machine(recipe: Recipe) -> None:
-    """Name what is missing now, and not minutes into a compile."""
-    drivers = ["meson", "ninja"] if recipe.system == "meson" else ["make"]
-    require_programs([*drivers, "ar", "bison", "flex", "perl"])
-    options = {"zlib": "enabled", **recipe.options}
-    needed = [("stdio.h", "libc6-dev", "glibc-devel")]
-    if not options.keys() & {"extra_include_dirs", "includes"}:
-        needed += [_HEADERS[name] for name in _HEADERS if options.get(name, "none") not in _OFF]
-    flags = [*shlex.split(recipe.cflags), *recipe.variables.get("CPPFLAGS", "").split()]
-    preprocess = [recipe.compiler, *flags, "-E", "-xc", "/dev/null"]
-    if (finished := process.run(preprocess, check=False)).status:
-        detail = process.tail(finished.errors)
-        raise BadInput(f'{recipe.compiler} refuses the flags "{recipe.cflags}"', detail)
-    for header, debian, red_hat in needed:
-        if process.run([*preprocess, "-include", header], check=False).status:
-            raise BadInput(
-                f"compiling needs the header {header}",
-                hint=f"Install the package {debian} (Debian, Ubuntu) or {red_hat} (Red Hat).",
-            )

@@ -41,7 +41,7 @@ def from_tree(root: Path) -> Snapshot:
             for path in root.iterdir()
             if path.is_file() and (affects_build(path.name) or _is_small(path))
         ]
-        paths = git.unignored_files(root, [*SOURCE_DIRECTORIES, *loose])
+        paths = _without_tags(git.unignored_files(root, [*SOURCE_DIRECTORIES, *loose]))
         files = {path: identifier for path, identifier, _ in _read_files(root, paths)}
         snapshot = Snapshot(files, lambda wanted: _read_unchanged(root, wanted), f"tree {root}")
         return snapshot.with_notes(_left_out([p for p in paths if p not in files]))
@@ -50,8 +50,8 @@ def from_tree(root: Path) -> Snapshot:
     for line in git.items(git.git(root, "ls-files", "-z", "--stage")):
         facts, _, path = line.partition("\t")
         staged[path] = facts.split()[1]
-    new = git.items(git.git(root, "ls-files", "-zo", *git.IGNORE_RULES, "--", *SOURCE_DIRECTORIES))
-    paths = [*staged, *new]
+    new = git.git(root, "ls-files", "-zo", "--exclude-standard", "--", *SOURCE_DIRECTORIES)
+    paths = [*staged, *_without_tags(git.items(new))]
     files, held = {}, {}
     for path, identifier, content in _read_files(root, paths):
         files[path] = identifier
@@ -65,6 +65,11 @@ def from_tree(root: Path) -> Snapshot:
     if commit and from_ref(root, commit).digest != snapshot.digest:
         snapshot = snapshot.with_notes([f"has uncommitted changes on top of {commit[:10]}"])
     return snapshot.with_notes(_left_out(left_out))
+
+
+def _without_tags(paths: list[str]) -> list[str]:
+    """make_ctags and make_etags link their large index into every directory."""
+    return [path for path in paths if path.rpartition("/")[2] not in ("tags", "TAGS")]
 
 
 def _is_small(path: Path) -> bool:

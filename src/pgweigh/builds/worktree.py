@@ -116,12 +116,22 @@ def open_work_tree(key: str, snapshot: Snapshot, description: str, say: Say) -> 
                     state = read_record(root / "state.json")
                     tree = WorkTree(entry, root, descriptor, state or {})
                     if not state:
-                        tree.remember(key=key, major=snapshot.major, files={}, configured=False)
+                        tree.state.update(key=key, major=snapshot.major, files={}, configured=False)
+                        tree.remember(new_because=_why_new(snapshot, bool(near)))
                     break
             if attempt == 0:
                 say("waiting for another pgweigh that is compiling")
             time.sleep(POLL_SECONDS * 5)
         yield tree
+
+
+def _why_new(snapshot: Snapshot, in_use: bool) -> str:
+    if in_use:
+        return "a check is using the work tree that would serve"
+    states = (read_record(entry.path / "files/state.json") for entry in Entry.all("tree-"))
+    if any(state and state["major"] == snapshot.major for state in states):
+        return f"the cached work trees of {snapshot.major} have another compiler, flags or options"
+    return f"the cache has no work tree of {snapshot.major}"
 
 
 def _near_trees(key: str, snapshot: Snapshot) -> list[Entry]:
