@@ -101,7 +101,7 @@ def load(run_dir: PathLike, baseline: str | None = None) -> Run:
 
 
 def run(
-    study: Study | PathLike,
+    study: Study | PathLike | None = None,
     *,
     out: PathLike | None = None,
     scheduler: str | None = None,
@@ -116,7 +116,11 @@ def run(
     """
     if isinstance(study, Study) and choices:
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
-    whole = study if isinstance(study, Study) else load_study(Path(study), **choices)
+    whole = (
+        study
+        if isinstance(study, Study)
+        else load_study(None if study is None else Path(study), **choices)
+    )
     return _recorded(
         _run_path(whole, out),
         lambda path: start_run(
@@ -176,9 +180,9 @@ def bisect(
     repository = Path(repo or ".").absolute()
     commits = commits_between(repository, good, bad)
     ends = [commits[0].id, commits[-1].id]
-    study = load_study(Path(path), builds=ends, repo=repository, **choices)
-    builds = tuple(build.model_copy(update={"cflags": cflags}) for build in study.builds)
-    study = study.model_copy(update={"builds": builds, "checks": {}})
+    study = load_study(Path(path), builds=ends, repo=repository, cflags=cflags, **choices)
+    options = study.options.model_copy(update={"parts_follow_changes": False})
+    study = study.model_copy(update={"options": options, "checks": {}})
     describe_study(study)  # refuses a bad script before there is anything to resume
     directory = _run_path(study, out)
     RunDirectory.require_unused(directory)

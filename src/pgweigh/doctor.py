@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scipy import special
 
-from pgweigh import api, process, stats
+from pgweigh import api, hardware, process, stats
 from pgweigh.builds import cache_dir
 from pgweigh.cluster.workspace import scratch_parent
 from pgweigh.engine.manifest import this_machine
@@ -33,6 +33,7 @@ _TOOLS = {
     "make": "releases before 16, and extensions",
     "ccache": "quicker rebuilds (optional)",
     "clang": "the check `warnings`",
+    "llvm-config": "builds with JIT",
     "perf": "--profile",
     "valgrind": "instructions, where there is no counter",
 }
@@ -44,6 +45,8 @@ def describe_machine() -> list[str]:
     machine, user = this_machine(), process.server_user()
     facts = {
         "CPU": f"{machine.cpu}, {len(process.ALL_CPUS)} of {machine.cpus} usable",
+        "Pins to": hardware.TOPOLOGY.describe(hardware.TOPOLOGY.best_first()[0]),
+        "Cgroup limits": machine.limits or "none",
         "Governor": _governors(),
         "Turbo": _turbo(),
         "SMT": _switch(_read(_CPU / "smt/active"), on="1"),

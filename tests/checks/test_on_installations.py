@@ -4,6 +4,7 @@ import contextlib
 import re
 
 import pytest
+from planted import write_patch
 
 from pgweigh import api
 from pgweigh.checks import memory
@@ -214,3 +215,15 @@ def test_a_bad_script_is_refused_before_anything_is_built(check):
     with pytest.raises(BadInput) as refusal:
         check('[checks]\nrepeat.script = "open.sql"', ("99", "98"), open_sql="SELECT 'open;")
     assert "open.sql" in refusal.value.where
+
+
+def test_a_check_that_would_compile_none_of_the_patch_has_not_run(check, tmp_path):
+    file = "src/backend/utils/adt/int.c"
+    write_patch(tmp_path / "p.patch", lambda text: f"{text}#ifdef WIN32\n#error\n#endif\n", file)
+    builds = "".join(f'[builds.{name}]\nsource = "18"\ncflags = "-O0"\n' for name in "ab")
+    study = f'{builds}patches = ["p.patch"]\n[checks]\nrepeat.script = "q.sql"\n'
+    (result,) = check(study, (), q_sql="select 1;").checks
+    assert (result.passed, result.detail) == (
+        None,
+        "none of the patch's code is compiled here: int.c",
+    )

@@ -35,7 +35,7 @@ def pgweigh(tmp_path, monkeypatch, capfd):
     ("line", "complaint"),
     [
         ("rnu", "No such command"),
-        ("run", "Missing argument"),
+        ("run", "nothing to run"),
         ("run test.sql", "no builds"),
         ("run tets.sql -b 18", 'Did you mean "test.sql"'),
         ("run . -b 18", 'study.toml" does not exist'),

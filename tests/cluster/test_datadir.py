@@ -1,5 +1,8 @@
+import dataclasses
 import os
 
+from pgweigh.builds import open_release
+from pgweigh.cluster import Workspace, init_datadir
 from pgweigh.cluster.datadir import copy_datadir, strip_copy
 
 
@@ -36,3 +39,11 @@ def test_a_recycled_copy_is_the_same_as_a_fresh_one(tmp_path):
     copy_datadir(source, copy)
     assert contents(copy) == contents(source)
     assert (source / "gone/file").read_bytes() == b"old"
+
+
+def test_initdb_gets_only_the_options_that_its_commit_has():
+    with Workspace() as workspace, open_release("17", workspace.path) as release:
+        early_in_18 = dataclasses.replace(release, major=18)
+        datadir = workspace.server_directory("data")
+        init_datadir(early_in_18, datadir, checksums=False)
+        assert (datadir / "PG_VERSION").exists()

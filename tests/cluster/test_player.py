@@ -86,3 +86,13 @@ def test_a_failed_question_leaves_the_transaction_and_variables_alone(play):
     psql.command("\\echo :ROW_COUNT :ERROR")
     assert psql.printed() == "5 false\n"
     assert psql.ask("select count(*), 'a,\"b\"' from t") == [["5", 'a,"b"']]
+
+
+def test_an_error_in_a_repeated_span_is_tied_to_its_own_statement(play):
+    player = play(
+        "create temp table c (a int);\ncopy c from stdin;\n1\n\\.\n"
+        "drop function\n gone();\ncopy c from stdin;\n2\n3\n\\.\nselect\n\n gone();\nselect 1;"
+    )
+    player.failures.clear()
+    player.repeat(range(2, 6), 30)
+    assert [(f.index, f.harmless) for f in player.failures] == [(2, True), (4, False)]

@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -34,7 +35,9 @@ def play(rows, seconds=math.inf, *, purposes=("timing",), fixed=None, relink=Fal
         spec = RoundSpec(POINT, len(of(rounds, wanted.purpose)), wanted.purpose)
         suspended = len(rounds) in more.get("suspended", ())
         reason = "noise" if suspended or more.get("disturbed") else None
-        rounds.append(Round(spec, samples, 0, took, disturbance=reason, suspended=suspended))
+        made = Round(spec, samples, 0, took, disturbance=reason, suspended=suspended)
+        dropped = (more["dropped"],) if "dropped" in more and not rounds else ()
+        rounds.append(replace(made, dropped_rows=dropped))
         seconds -= took
         assert len(rounds) < 1000
     return rounds, wanted, seconds
@@ -104,3 +107,8 @@ def test_a_later_purpose_gets_its_share_and_hands_back_what_it_does_not_need():
 def test_a_fixed_number_of_rounds_is_of_rounds_that_count(more, expected):
     rounds, reason, _ = play({"easy": EASY}, fixed=4, **more)
     assert (len(rounds), reason) == (expected, "fixed")
+
+
+def test_a_row_that_the_only_round_dropped_gets_a_round_of_its_own():
+    rounds, reason, _ = play({"kept": EASY, "misled": EASY}, fixed=1, dropped="misled")
+    assert ([rows_in(round_) for round_ in rounds], reason) == ([{"kept"}, {"misled"}], "fixed")

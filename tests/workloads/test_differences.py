@@ -62,6 +62,18 @@ def test_chance_and_formatting_raise_no_alarm(weigh):
     assert not any("gave" in notes or "order" in notes for notes in notes_by_row(run))
 
 
+def test_equal_numbers_of_another_type_get_a_quiet_note(weigh):
+    run = weigh(
+        "select extract(epoch from timestamp '2020-01-01') * 1000, 'a';\n"
+        "select round(1.5, current_setting('my.n')::int);\n"
+        "select extract(epoch from timestamp '2020-01-01') * current_setting('my.n')::int;",
+        ["13,my.n=1", "14,my.n=3"],
+    )
+    retyped, rescaled, changed = notes_by_row(run)
+    assert all("numbers are equal" in n and "differ" not in n for n in (retyped, rescaled))
+    assert "The results differ" in changed
+
+
 def test_releases_with_different_generators_get_a_note_and_no_alarm(weigh):
     notes = all_notes(weigh("select random();", ["14", "15"]))
     assert "random() gives 15 other data" in notes

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pgweigh.analysis.notes import listed
 from pgweigh.model import BuildInfo, Note
 
+_PART_NAMES = {"ssl": "OpenSSL", "icu": "ICU", "llvm": "LLVM"}
+
 
 def same_code(one: BuildInfo, other: BuildInfo) -> bool:
     if one.identity and other.identity:
@@ -32,6 +34,7 @@ def build_notes(builds: Sequence[BuildInfo], shared_settings: dict[str, str]) ->
     for place, build in enumerate(builds):
         if place:
             yield from _toolchain_notes(builds[0], build)
+            yield from _packaging_notes(builds[0], build)
         twin = next((b for b in builds[:place] if _alike(b, build, shared_settings)), None)
         if twin:
             text = f"{twin.name} and {build.name} are the same build with the same settings."
@@ -67,6 +70,28 @@ def _toolchain_notes(baseline: BuildInfo, build: BuildInfo) -> Iterator[Note]:
     ]
     if parts:
         yield Note(f"The build flags differ: {'; '.join(parts)}.")
+
+
+def _packaging_notes(baseline: BuildInfo, build: BuildInfo) -> Iterator[Note]:
+    if baseline.origin == build.origin == "compiled":
+        return  # their flags tell it
+    ours, theirs = baseline.parts or (), build.parts or ()
+    differences = [
+        f"only {name} has {listed(only, most=12)}"
+        for name, own, other in ((baseline.name, ours, theirs), (build.name, theirs, ours))
+        if (only := [_PART_NAMES.get(part, part) for part in own if part not in other])
+    ]
+    known = baseline.parts is not None and build.parts is not None and differences
+    text = f"The build options differ: {'; '.join(differences)}." if known else ""
+    if "compiled" in (baseline.origin, build.origin):
+        compiled, other = sorted((baseline, build), key=lambda each: each.origin != "compiled")
+        how = "prebuilt" if other.origin == "prebuilt" else "an installation"
+        yield Note(
+            f"{text} {other.name} is {how} and {compiled.name} was compiled here. Build options "
+            "alone can move a function such as sha256() severalfold.".strip(),
+        )
+    elif text:
+        yield Note(text)
 
 
 def _flags(build: BuildInfo, with_cflags: bool) -> list[str]:

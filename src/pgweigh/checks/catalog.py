@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from pgweigh.builds import CompileFailed
+from pgweigh.builds import CompileFailed, parts
 from pgweigh.checks import (
     differential,
     headers,
@@ -21,7 +23,7 @@ from pgweigh.checks import (
     world,
 )
 from pgweigh.checks.bench import Bench, Subject
-from pgweigh.checks.verdict import Broken, Verdict
+from pgweigh.checks.verdict import Broken, Verdict, listed
 from pgweigh.errors import PgweighError
 from pgweigh.script import load_script
 from pgweigh.study import CheckSpec, Study
@@ -72,6 +74,20 @@ def inspect_checks(study: Study) -> list[str]:
 
 
 def run_check(bench: Bench, spec: CheckSpec, subject: Subject) -> Verdict:
+    compiled, change = subject.plan.compiled, subject.plan.change(bench.baseline.plan)
+    if not (compiled and change) or spec.name == "indent":
+        return _judged(bench, spec, subject)
+    left_out = parts.uncompiled(*change, compiled.recipe.enabled)
+    names = listed(Path(path).name for path in left_out)
+    if left_out and set(left_out) == set(parts.changed_code(*change)):
+        return Verdict(None, f"none of the patch's code is compiled here: {names}")
+    verdict = _judged(bench, spec, subject)
+    if left_out and verdict.passed:
+        return dataclasses.replace(verdict, detail=f"{verdict.detail}; not compiled: {names}")
+    return verdict
+
+
+def _judged(bench: Bench, spec: CheckSpec, subject: Subject) -> Verdict:
     if not needs_tree(spec):
         bench.release_tree()
     try:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from pgweigh import process
+from pgweigh import hardware
 from pgweigh.deadline import Deadline
 from pgweigh.together import together
 
@@ -28,5 +28,5 @@ def on_all_cpus(work: Callable[[T, Deadline], R], items: Sequence[T]) -> list[R]
                 return
             results[index] = work(item, deadline)
 
-    together([worker] * len(process.ALL_CPUS), deadline)
+    together([worker] * hardware.usable_cpus(), deadline)
     return [results[index] for index in range(len(items))]

@@ -21,9 +21,8 @@ def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A git ref before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A later ref, slower or faster.")],
     repo: options.Repo = None,
-    cflags: Annotated[
-        str | None, typer.Option(metavar="FLAGS", help="Compiler flags for every commit.")
-    ] = None,
+    cflags: options.Cflags = None,
+    build_options: options.BuildOptions = None,
     settings: options.Settings = None,
     variables: options.Variables = None,
     only: options.Only = None,
@@ -45,6 +44,7 @@ def bisect(
         bad,
         repo=repo,
         cflags=cflags,
+        build_options=build_options or (),
         out=out,
         command=command_line(context),
         settings=dict(map(studies.parse_setting, settings or ())),

@@ -18,6 +18,8 @@ def check(
     ] = None,
     builds: options.Builds = None,
     repo: options.Repo = None,
+    cflags: options.Cflags = None,
+    build_options: options.BuildOptions = None,
     checks: options.Checks = None,
     out: options.Out = None,
     report_format: options.ReportFormat = options.Format.text,
@@ -28,7 +30,14 @@ def check(
     """
     from pgweigh.study import checks_study
 
-    study = checks_study(builds or (), repo, checks or (), path=path)
+    study = checks_study(
+        builds or (),
+        repo,
+        checks or (),
+        path=path,
+        cflags=cflags,
+        build_options=build_options or (),
+    )
 
     from pgweigh import api
 

@@ -70,6 +70,17 @@ Threshold = Annotated[
         help="The smallest change of interest. By default 2% for times, 0.1% for counts.",
     ),
 ]
+Cflags = Annotated[
+    str | None, typer.Option(metavar="FLAGS", help="Compiler flags for all compiled builds.")
+]
+BuildOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--build-option",
+        metavar="OPTION",
+        help="For all compiled builds, such as --with-llvm, -Dcassert=true or CC=clang.",
+    ),
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")]
 
 
@@ -80,3 +91,10 @@ def parse_variables(texts: list[str] | None) -> dict[str, Any]:
     if len(swept) < len(texts or ()):
         raise BadInput("-v names a variable twice", hint="List its values together: -v n=1,2,3.")
     return swept
+
+
+def parse_clients(text: str | None) -> list[int]:
+    try:
+        return [int(word) for word in text.split(",")] if text is not None else []
+    except ValueError:
+        raise BadInput(f'bad --clients "{text}"', hint="Give numbers, as in 1,4,16.") from None

@@ -2,6 +2,7 @@
 
 import functools
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,9 +27,27 @@ class Layouts(StrEnum):
 
 def run(
     context: typer.Context,
-    path: options.Workload,
+    path: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE]", help="A psql script, a study file, or a directory with a study.toml."
+        ),
+    ] = None,
     builds: options.Builds = None,
     repo: options.Repo = None,
+    cflags: options.Cflags = None,
+    build_options: options.BuildOptions = None,
+    pgbench: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="In place of FILE: a pgbench built-in or script."),
+    ] = None,
+    clients: Annotated[
+        str | None, typer.Option(metavar="N,N", help="pgbench's clients; several values sweep.")
+    ] = None,
+    scale: Annotated[int | None, typer.Option(metavar="N", help="pgbench's scale.")] = None,
+    setup: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A psql script that makes the data, once.")
+    ] = None,
     each_patch: Annotated[
         bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
     ] = False,
@@ -78,6 +97,12 @@ def run(
         path,
         builds=builds or (),
         repo=repo,
+        cflags=cflags,
+        build_options=build_options or (),
+        pgbench=pgbench,
+        clients=options.parse_clients(clients),
+        scale=scale,
+        setup=setup,
         settings=dict(map(studies.parse_setting, settings or ())),
         variables=options.parse_variables(variables),
         metrics=metrics or (),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import shutil
 import stat
@@ -14,9 +15,18 @@ from pgweigh.deadline import Deadline
 from pgweigh.errors import RunFailed
 
 SUPERUSER = "postgres"
-CHECKSUMS_BY_DEFAULT_SINCE = 18
 _SPARE_BYTES = 256 << 20
 _SMALL_BYTES = 1 << 20
+
+
+def checksums_by_default(build: Build) -> bool:
+    """This came months into the work on 18, so the version does not tell."""
+    return "--no-data-checksums" in _initdb_help(build.program("initdb"), *build.env.items())
+
+
+@functools.cache
+def _initdb_help(initdb: Path, *env: tuple[str, str]) -> str:
+    return process.run([initdb, "--help"], env=dict(env), check=False).text
 
 
 def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
@@ -24,7 +34,7 @@ def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
     options = ["--no-sync", "--auth=trust", f"--username={SUPERUSER}", "--locale=C", "-E", "UTF8"]
     if checksums:
         options.append("--data-checksums")
-    elif build.major >= CHECKSUMS_BY_DEFAULT_SINCE:
+    elif checksums_by_default(build):
         options.append("--no-data-checksums")
     finished = process.run(
         [build.program("initdb"), *options, *build.spec.initdb, "-D", path],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class Player:
         self.position = bookmark.position
         self.executed = set(bookmark.executed)
         self.failures = list(bookmark.failures)
+        self.seconds: dict[int, float] = {}
+        """What each statement that was run on its own took."""
         self.messages = ""
         self.backend_pid = 0
         self._seed = seed
@@ -79,6 +82,7 @@ class Player:
                 self.executed.add(self.position)
                 if not _is_meta(statement, "timing"):
                     spans.append(self._send(_chunks(statement), self.position).span)
+                    self.seconds[self.position] = spans[-1][1] - spans[-1][0]
                 if _is_meta(statement, "connect") and not self.psql.ended:
                     self._greet_backend()
             self.position += 1
@@ -142,12 +146,19 @@ class Player:
         statement = self.script.statements[index]
         reply = self.psql.send(chunks, f"the statement at {statement.where}")
         self.messages = reply.messages
-        drops = [s for s in map(self.script.statements.__getitem__, span or ()) if s.is_drop]
-        for message in dict.fromkeys(reply.errors):
-            # A span is sent whole, so only the message tells that one of its DROPs failed.
-            missing = _names_a_dropped_object(message, drops)
-            self.failures.append(StatementFailure(index, missing or statement, message))
+        if reply.errors:
+            self._record_failures(reply, span or range(index, index + 1))
         return reply
+
+    def _record_failures(self, reply: Reply, span: range) -> None:
+        """A span is sent whole, and often several times, so psql's line numbers tell which."""
+        statements = self.script.statements
+        ends = list(itertools.accumulate(_line_count(statements[index]) for index in span))
+        indexes = (span[bisect.bisect(ends, line % ends[-1])] for line in reply.error_lines)
+        self.failures += [
+            StatementFailure(index, statements[index], message)
+            for index, message in dict.fromkeys(zip(indexes, reply.errors, strict=True))
+        ]
 
     def _follow(self, statement: Statement) -> None:
         if statement.command == "if":
@@ -168,10 +179,8 @@ def _is_meta(statement: Statement, *commands: str) -> bool:
     return statement.kind == "meta" and statement.command in commands
 
 
-def _names_a_dropped_object(message: str, drops: list[Statement]) -> Statement | None:
-    # DROP says "table" or "index" of a missing object, where a query says "relation".
-    kind = message.removeprefix("ERROR: ").split(" ")[0].lower()
-    return next((drop for drop in drops if kind in drop.text.lower().split()[1:3]), None)
+def _line_count(statement: Statement) -> int:
+    return sum(chunk.count(b"\n") for chunk in _chunks(statement))
 
 
 def _chunks(statement: Statement) -> Iterator[bytes]:

@@ -93,8 +93,17 @@ def title(pid: int) -> str:
 
 def disk_bytes(pid: int) -> int:
     """Read from storage or made dirty, by the process and its children that have ended."""
+    return _io_bytes(pid, "read_bytes", "write_bytes")
+
+
+def read_bytes(pid: int) -> int:
+    """From storage, also through io_uring."""
+    return _io_bytes(pid, "read_bytes")
+
+
+def _io_bytes(pid: int, *names: str) -> int:
     lines = _read(f"/proc/{pid}/io").splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(("read_b", "write_b")))
+    return sum(int(line.split()[1]) for line in lines if line.startswith(names))
 
 
 @dataclass(frozen=True)

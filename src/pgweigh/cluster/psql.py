@@ -25,9 +25,9 @@ from pgweigh.cluster.server import Server
 from pgweigh.deadline import POLL_SECONDS
 from pgweigh.errors import BadInput, RunFailed
 
-_LOCATION = rb"^psql:/dev/fd/\d+:\d+: "
+_LOCATION = rb"^psql:/dev/fd/\d+:(\d+): "
 _ERROR = re.compile(_LOCATION + rb"((?:ERROR|FATAL|PANIC|error|fatal): .*)", re.MULTILINE)
-_KEPT_ERRORS = 20
+_KEPT_ERRORS = 10_000
 _KEPT_BYTES = 1 << 20
 _ROWS_IN_MEMORY = 10_000
 _ROWS_STREAM_SINCE = 17
@@ -47,6 +47,8 @@ class Reply:
     """The end of psql's standard error, with notices."""
     ended: bool
     """psql has exited: \\q, a failed \\c, ON_ERROR_STOP or a lost connection."""
+    error_lines: tuple[int, ...] = ()
+    """For each error, how many of the lines that were sent came before its statement's last."""
 
 
 def encode(text: str) -> bytes:
@@ -78,6 +80,7 @@ class Psql:
     ) -> None:
         self.server = server
         self.ended = False
+        self._lines_sent = 0
         self._files = server.workspace.client_directory("psql")
         self.output = self._files / "output"
         self._marker = f"pgweigh-{secrets.token_hex(8)}\n".encode()
@@ -117,9 +120,11 @@ class Psql:
     def send(self, chunks: Iterable[bytes], activity: str) -> Reply:
         """Feed complete statements and wait for their end. `activity` names them in errors."""
         if self.ended:
-            return Reply((0.0, 0.0), ("psql has already exited",), "", ended=True)
+            return Reply((0.0, 0.0), ("psql has already exited",), "", True, (0,))
         os.truncate(self.output, 0)
         errors: list[str] = []
+        lines: list[int] = []
+        first_line = self._lines_sent + 1
         received = b""
         scanned = 0
         started = time.monotonic()
@@ -129,7 +134,8 @@ class Psql:
             received += data
             whole_lines = received.rfind(b"\n") + 1
             found = _ERROR.findall(received, scanned, whole_lines)[: _KEPT_ERRORS - len(errors)]
-            errors += [" ".join(error.decode(errors="replace").split()) for error in found]
+            errors += [" ".join(error.decode(errors="replace").split()) for _, error in found]
+            lines += [int(line) - first_line for line, _ in found]
             excess = max(0, len(received) - _KEPT_BYTES)
             received, scanned = received[excess:], max(0, whole_lines - excess)
             if received.endswith(self._marker):
@@ -141,7 +147,7 @@ class Psql:
             lost = b"connection" in received and self.ended
             self.server.check_alive(grace_seconds=3.0 if lost else 0.0)
         messages = received.removesuffix(self._marker).decode(errors="replace")
-        return Reply(span, tuple(errors), messages, self.ended)
+        return Reply(span, tuple(errors), messages, self.ended, tuple(lines))
 
     def _exchange(self, chunks: Iterator[bytes], activity: str) -> Iterator[bytes]:
         """Write the chunks, and yield what psql reports until it exits."""
@@ -156,12 +162,12 @@ class Psql:
             events = dict(poller.poll(POLL_SECONDS * 1000))
             if self._input in events:
                 if not pending:
-                    pending = memoryview(_gather(chunks))
+                    pending = self._gather(chunks)
                 try:
                     pending = pending[os.write(self._input, pending) :]
                 except BrokenPipeError:
                     pending, chunks = memoryview(b""), iter(())
-                if not pending and not (pending := memoryview(_gather(chunks))):
+                if not pending and not (pending := self._gather(chunks)):
                     poller.unregister(self._input)
                     written = True
             if self._stderr.fileno() in events:
@@ -180,6 +186,16 @@ class Psql:
                         hint="A variable may hold an unclosed quote, or a generated COPY "
                         "may be reading the script as its data.",
                     )
+
+    def _gather(self, chunks: Iterator[bytes]) -> memoryview:
+        """Join small chunks, so that a statement and its marker need one write."""
+        gathered = bytearray()
+        for chunk in chunks:
+            gathered += chunk
+            if len(gathered) >= 65536:
+                break
+        self._lines_sent += gathered.count(b"\n")
+        return memoryview(gathered)
 
     def command(self, text: str) -> Reply:
         """Run pgweigh's own statements, which must succeed."""
@@ -233,13 +249,3 @@ class Psql:
     def printed(self) -> str:
         """The end of what the last statements printed."""
         return process.end_of_file(self.output)
-
-
-def _gather(chunks: Iterator[bytes]) -> bytes:
-    """Join small chunks, so that a statement and its marker need one write."""
-    gathered = bytearray()
-    for chunk in chunks:
-        gathered += chunk
-        if len(gathered) >= 65536:
-            break
-    return bytes(gathered)

@@ -12,7 +12,7 @@ from pathlib import Path
 from pgweigh.builds import Build, BuildPlan, open_builds, open_release, plan_builds, with_extensions
 from pgweigh.checks import inspect_checks, twins_suffice
 from pgweigh.cluster import Psql, Server, Workspace
-from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
+from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.cpus import Claim, claim_cpu
@@ -21,6 +21,7 @@ from pgweigh.engine.old_builds import open_old_builds
 from pgweigh.engine.progress import Progress
 from pgweigh.errors import PgweighError
 from pgweigh.model import Point
+from pgweigh.probes import known_work
 from pgweigh.study import Study, metrics_for, points, settings_for, workload_at
 from pgweigh.together import together
 from pgweigh.workloads import PointContext, Side
@@ -43,13 +44,22 @@ class RunContext:
     progress: Progress
     old_builds: dict[str, Build]
     """By workload, the build that it starts from."""
+    measuring: bool
+    needed_parts: set[str]
+    """The optional parts of PostgreSQL that the settings and scripts use."""
+    uncounted: dict[str, dict[str, str]]
+    """By build, the metrics that it does not count, and why."""
     _extended: dict[tuple[str, tuple[Path, ...]], Build] = field(default_factory=dict)
 
     def at(self, point: Point, deadline: Deadline) -> PointContext:
         spec = workload_at(self.study, point)
         modules = tuple(path for path in spec.extensions if isinstance(path, Path))
         sides = tuple(
-            Side(self._with_modules(build, modules), settings_for(self.study, point, build.spec))
+            Side(
+                self._with_modules(build, modules),
+                settings_for(self.study, point, build.spec),
+                self.uncounted[build.name],
+            )
             for build in self.builds
         )
         old = self.old_builds.get(point.workload)
@@ -85,7 +95,14 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
     all_points = points(study)
     preflight.inspect_workloads(study, all_points)
     check_tools(study)
-    plans = plan_builds(study.builds, each_patch=study.options.each_patch, say=progress.say)
+    needed = preflight.needed_parts(study, all_points)
+    plans = plan_builds(
+        study.builds,
+        each_patch=study.options.each_patch,
+        say=progress.say,
+        needed=needed,
+        follow_changes=study.options.parts_follow_changes,
+    )
     if not measuring and twins_suffice(study):
         plans = [plan.twin() if plan.compiled else plan for plan in plans]
     for plan in plans:
@@ -102,7 +119,7 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
             builds = builds + stack.enter_context(open_builds(slow, workspace.path, progress.say))
         by_name = {build.name: build for build in builds}
         builds = [by_name[plan.spec.name] for plan in plans]
-        snapshots = Snapshots(workspace, checksums=builds[0].major >= CHECKSUMS_BY_DEFAULT_SINCE)
+        snapshots = Snapshots(workspace, checksums=checksums_by_default(builds[0]))
         client = _open_client(stack, builds, workspace, progress)
         progress.status("checking the builds")
         _check_builds(study, all_points, builds, workspace, snapshots)
@@ -110,9 +127,15 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
             [functools.partial(_as_it_runs, b, client, workspace, snapshots) for b in builds],
             Deadline(),
         )
+        counts = {m for name in study.workloads for m in metrics_for(study, name) if measuring}
+        trials = [
+            functools.partial(_uncounted, b, client, workspace, snapshots, counts) for b in builds
+        ]
+        uncounted = dict(zip((b.name for b in builds), together(trials, Deadline()), strict=True))
         claim = stack.enter_context(claim_cpu())
         yield RunContext(
-            study, plans, builds, client, workspace, snapshots, claim, progress, old_builds
+            *(study, plans, builds, client, workspace, snapshots, claim, progress, old_builds),
+            *(measuring, needed, uncounted),
         )
 
 
@@ -168,3 +191,17 @@ def _as_it_runs(build: Build, client: Build, workspace: Workspace, snapshots: Sn
             build.info, version=version, sha256=server.binary_sha256(), assertions=assertions
         )
     return dataclasses.replace(build, info=info)
+
+
+def _uncounted(
+    build: Build, client: Build, workspace: Workspace, snapshots: Snapshots, metrics: set[str]
+) -> dict[str, str]:
+    if metrics.isdisjoint(known_work.METRICS):
+        return {}
+    with (
+        _spare_cluster(build, snapshots) as datadir,
+        Server(build, datadir, workspace, {"fsync": "off"}, Deadline()) as server,
+    ):
+        server.start()
+        with Psql(client, server) as psql:
+            return known_work.uncounted_metrics(psql, metrics)

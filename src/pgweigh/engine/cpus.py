@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pgweigh import process
+from pgweigh import hardware
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,7 @@ def _address(cpu: int) -> str:
 
 @contextlib.contextmanager
 def claim_cpu() -> Iterator[Claim]:
-    # From the last, because the first takes most of the interrupts.
-    cpus = sorted(process.ALL_CPUS, reverse=True)
+    cpus = hardware.TOPOLOGY.best_first()
     with socket.socket(socket.AF_UNIX) as lock:
         for cpu in cpus:
             try:

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import psutil
 
+from pgweigh import hardware
 from pgweigh.builds.cache import file_digest
+from pgweigh.engine.build_remarks import remarks_on_builds
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.observe import metrics_as_read
 from pgweigh.engine.round import any_relinkable
@@ -24,7 +26,7 @@ from pgweigh.study import Study, input_files, points
 _NEW_RUN = "Put it back as it was, or start a new run."
 
 
-def this_machine() -> Machine:
+def this_machine(pinned_to: int | None = None) -> Machine:
     cpu = platform.machine()
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
@@ -37,6 +39,8 @@ def this_machine() -> Machine:
         cpus=os.cpu_count() or 1,
         memory_bytes=psutil.virtual_memory().total,
         system=f"{platform.system()} {platform.release()}",
+        pinned_to=None if pinned_to is None else hardware.TOPOLOGY.describe(pinned_to),
+        limits=hardware.CGROUP.describe(),
     )
 
 
@@ -45,7 +49,7 @@ def describe_run(run: RunContext, command: str) -> Manifest:
     return Manifest(
         builds=tuple(build.info for build in run.builds),
         metrics=metrics_as_read(study),
-        machine=this_machine(),
+        machine=this_machine(run.claim.cpu if run.measuring else None),
         title=study.title,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
@@ -62,11 +66,7 @@ def describe_run(run: RunContext, command: str) -> Manifest:
 
 
 def _notes(run: RunContext) -> list[Note]:
-    notes = []
-    by_default = {build.major >= 18 for build in run.builds}
-    if len(by_default) > 1 and run.study.workloads:
-        state = "on" if run.snapshots.checksums else "off"
-        notes.append(Note(f"Data checksums are {state}, the baseline's default, on all builds."))
+    notes = list(remarks_on_builds(run, measuring=run.measuring))
     if run.study.options.layouts == "on" and not any_relinkable(run.builds):
         notes.append(Note("--layouts had no effect: it needs builds that pgweigh compiled."))
     return notes

@@ -15,10 +15,10 @@ from pgweigh.probes.cpu import CpuProbe
 from pgweigh.probes.custom import OutputProbe, QueryProbe
 from pgweigh.probes.instructions import instruction_method
 from pgweigh.probes.memory import MemoryProbe
-from pgweigh.probes.profile import permission_to_sample
+from pgweigh.probes.profile import buffers_for
 from pgweigh.study import Study, custom_metrics_at, metric_catalog, metrics_for
 from pgweigh.study.metrics import PERCENTILES
-from pgweigh.workloads import PointContext
+from pgweigh.workloads import PointContext, Side
 
 TIMED: tuple[Purpose, ...] = ("timing", "layout")
 _READ_IN: dict[str, Purpose] = {
@@ -35,7 +35,7 @@ def check_tools(study: Study) -> None:
     if _counts_instructions(study):
         instruction_method()
     if study.options.profile and study.workloads:
-        permission_to_sample()
+        buffers_for(len(study.builds))
 
 
 def metrics_as_read(study: Study) -> tuple[Metric, ...]:
@@ -72,10 +72,11 @@ def gives_times(context: PointContext, purpose: Purpose) -> bool:
     return any(kinds[name] == "time" for name in metrics_in(context, purpose))
 
 
-def probes_for(context: PointContext, purpose: Purpose) -> list[Probe]:
+def probes_for(context: PointContext, side: Side, purpose: Purpose) -> list[Probe]:
     """Outermost first, so that each leaves out the reading of those before it."""
     metrics = metrics_in(context, purpose)
-    probes: list[Probe] = []
+    probes: list[Probe] = [Gap([n], why) for n, why in side.uncounted.items() if n in metrics]
+    metrics = [name for name in metrics if name not in side.uncounted]
     if any(group.script and int(group.clients) for group in context.spec.background):
         mixed = [name for name in metrics if name in _READ_IN and name != "memory"]
         probes.append(Gap(mixed, "the work of busy background sessions cannot be told apart"))

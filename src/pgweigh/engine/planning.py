@@ -11,13 +11,12 @@ from pgweigh.engine.policy import Agenda, NextRound
 from pgweigh.engine.round import any_relinkable
 from pgweigh.model import Manifest, Purpose, Round
 from pgweigh.schedules import Conditions, StepPlan, sized
-from pgweigh.study import scripts_of
+from pgweigh.study import script_texts
 from pgweigh.workloads import PointContext, Rehearsal, Step
 
 _TIMEOUT = re.compile(
     r"""\b((?:statement|lock|transaction|idle_\w+)_timeout)["']?\s*(?:=|to\b|,)[\s"']*0*[1-9:$]"""
 )
-_LARGEST_SEARCHED = 4 << 20
 _OTHER_PURPOSES: tuple[Purpose, ...] = ("output", "resources", "counts", "instructions")
 _LONG_ROUND_SECONDS = 5.0
 """Beside a round this long, linking the builds again costs little."""
@@ -60,9 +59,7 @@ def conditions(
 
 def _timeouts(context: PointContext) -> Iterator[str]:
     texts = [f"{name}={value}" for side in context.sides for name, value in side.settings.items()]
-    for path in scripts_of(context.spec):
-        if path.is_file() and path.stat().st_size < _LARGEST_SEARCHED:
-            texts.append(path.read_bytes().replace(b"\0", b"").decode("latin-1"))
+    texts += script_texts(context.spec)
     return (name for text in texts for name in _TIMEOUT.findall(text.lower()))
 
 

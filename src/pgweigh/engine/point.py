@@ -30,6 +30,7 @@ from pgweigh.model import (
 from pgweigh.schedules import StepPlan, choose_plans
 from pgweigh.study.kinds import workload_class
 from pgweigh.workloads import Workload
+from pgweigh.workloads.readiness import cold_in_memory
 
 _LIKELY_ROUNDS = 8
 
@@ -115,11 +116,13 @@ class Measurement:
     def _outline(self) -> None:
         self._plans, notes = self._choose(self._apart)
         found, host = self._rehearsal, socket.gethostname()
-        outline = Outline(self.point, found.rows, (*found.notes, *notes), found.plans, host)
+        notes = [*found.notes, *notes, *cold_in_memory(self._context)]
+        outline = Outline(self.point, found.rows, tuple(notes), found.plans, host)
         self._record(replace(outline, metrics=self._context.metrics))
 
     def _refuse_failed_steps(self) -> None:
-        if failed := self._rehearsal.failed_steps:
+        later = (line for round_ in self._rounds for line in round_.failed_steps)
+        if failed := list(dict.fromkeys([*self._rehearsal.failed_steps, *later])):
             hint = "Correct the first statement that fails."
             raise RunFailed("a measured step failed", "\n".join(failed[:8]), hint)
         samples = (sample for round_ in self._rounds for sample in round_.samples)
@@ -212,7 +215,7 @@ class Measurement:
                     self._apart |= misled
                     self._outline()
                 kept = tuple(sample for sample in first.samples if sample.step not in misled)
-                return replace(first, samples=kept)
+                return replace(first, samples=kept, dropped_rows=tuple(misled))
         return replace(first, notes=(*first.notes, *(Note(agreement.UNCHECKED, r) for r in rows)))
 
     def _announce(self, wanted: NextRound, earlier: list[float]) -> None:

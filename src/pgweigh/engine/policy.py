@@ -83,7 +83,10 @@ class _Need:
             if own and (len(own) >= enough or self.cost > seconds_left):
                 self.reason = "fixed"
         elif fixed := agenda.manifest.fixed_rounds:
-            counted = rounds_by_row(agenda.manifest, rounds, purpose).values()
+            counted = [*rounds_by_row(agenda.manifest, rounds, purpose).values()]
+            if len(own) == 1 and (dropped := own[0].dropped_rows):
+                counted.append(0)
+                self._rows = dropped if fixed == 1 else agenda.rows
             # A row may fail in every further round.
             in_vain = sum(not r.disturbance for r in own) > fixed or self.usable > 2 * fixed + 2
             if min(counted, default=self.usable) >= fixed or in_vain:

@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 
 from pgweigh import process
-from pgweigh.builds import Build, BuildPlan
+from pgweigh.builds import Build, BuildPlan, parts
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
-from pgweigh.study import BuildSpec, Study, settings_for, workload_at
+from pgweigh.script import substitute
+from pgweigh.study import BuildSpec, Study, script_texts, settings_for, workload_at
 from pgweigh.study.kinds import workload_class
 
 _INSPECTED = 200
@@ -42,6 +43,18 @@ def distinct_settings(
     return [dict(items) for items in dict.fromkeys(tuple(each.items()) for each in every)]
 
 
+def needed_parts(study: Study, points: Sequence[Point]) -> set[str]:
+    texts = {" ".join(build.initdb) for build in study.builds}
+    for build in study.builds:
+        for settings in (build.settings, *distinct_settings(study, points, build)):
+            texts |= {f"{name}={value}" for name, value in settings.items()}
+    for point in spread_of_points(study, points):
+        spec = workload_at(study, point)
+        texts |= {f"extension {name}" for name in spec.extensions if isinstance(name, str)}
+        texts |= {substitute(text, dict(point.params)) for text in script_texts(spec)}
+    return set[str]().union(*map(parts.needed_by, texts))
+
+
 def check_setting_names(study: Study, points: Sequence[Point], plan: BuildPlan) -> None:
     """For a build that is yet to be compiled, against its source."""
     names = {name for each in distinct_settings(study, points, plan.spec) for name in each}
@@ -65,10 +78,14 @@ def check_settings(server: Server) -> None:
         raise _unknown_setting(unknown[1], build.name, build.setting_names())
     listed = ", ".join(f"{name}={value}" for name, value in server.settings.items())
     complaints = re.findall(r"(?:LOG|HINT|DETAIL|ERROR): +(.*)", finished.errors)
+    lacking = sorted(parts.needed_by(listed) - {"llvm", *(build.info.parts or ())})
+    advice = "".join(
+        f" To compile builds with it, give --build-option=--with-{n}." for n in lacking
+    )
     raise BadInput(
         f'build "{build.name}" does not accept its settings',
         detail="\n".join(complaints) or process.tail(finished.errors),
-        hint=f"They are: {listed}.",
+        hint=f"They are: {listed}.{advice}",
     )
 
 

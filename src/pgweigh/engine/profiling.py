@@ -25,8 +25,9 @@ def run(
 ) -> Performance:
     labels = {plan.step.label for plan in plans}
     periods = {label: period_for(_cpu_seconds(label, plans, earlier)) for label in labels}
+    workspace, builds = workload.context.workspace, len(workload.context.sides)
     performance = run_round(
-        workload, plans, spec, cpu, lambda: [ProfileProbe(workload.context.workspace, periods)]
+        workload, plans, spec, cpu, lambda: [ProfileProbe(workspace, periods, builds)]
     )
     for runner in () if performance.cut_by else performance.runners:
         (probe,) = (probe for probe in runner.probes if isinstance(probe, ProfileProbe))

@@ -60,7 +60,7 @@ def run_round(
                 with _open_runners(workload, up, spec, round_, more_probes) as opened:
                     runners += opened
                     for plan in plans:
-                        _perform(plan, opened, cpu, round_.deadline)
+                        _perform(plan, opened, cpu, round_.deadline, outside)
         except OutOfTime as error:
             cut_by = error
     metrics, timed = metrics_in(context, spec.purpose), gives_times(context, spec.purpose)
@@ -74,6 +74,7 @@ def run_round(
         load_average=os.getloadavg()[0],
         host=socket.gethostname(),
         suspended=timed and bool(outside.suspended),
+        failed_steps=tuple(line for runner in runners for line in runner.session.failed_steps),
     )
     return Performance(finished, runners, cut_by)
 
@@ -93,7 +94,7 @@ def _open_runners(
             seed = random.Random(f"{spec.seed} {spec.index} {side.name}").getrandbits(32)
             build = stack.enter_context(relink(side.build, seed, workload.context.workspace.path))
             side = dataclasses.replace(side, build=build)
-        probes = [*more_probes(), *probes_for(workload.context, spec.purpose)]
+        probes = [*more_probes(), *probes_for(workload.context, side, spec.purpose)]
         for probe in probes:
             stack.callback(probe.close)
             side = dataclasses.replace(side, settings={**probe.settings, **side.settings})
@@ -108,7 +109,9 @@ def _open_runners(
         together([stack.close for stack in stacks], Deadline())
 
 
-def _perform(plan: StepPlan, runners: Sequence[Runner], cpu: int, deadline: Deadline) -> None:
+def _perform(
+    plan: StepPlan, runners: Sequence[Runner], cpu: int, deadline: Deadline, outside: OutsideLoad
+) -> None:
     for runner in runners:
         if seconds := plan.step.unfinished.get(runner.name):
             runner.give_up(plan, seconds)
@@ -118,8 +121,13 @@ def _perform(plan: StepPlan, runners: Sequence[Runner], cpu: int, deadline: Dead
         together([functools.partial(runner.prepare, plan) for runner in batch], deadline)
     for runner in runners if plan.pinned else ():
         runner.group.pin({cpu})
+
+    def builds_seconds() -> float:
+        return sum(r.group.server_cpu_seconds() + r.group.client_cpu_seconds() for r in runners)
+
     try:
-        schedule_of(plan)(runners, plan, deadline)
+        with outside.timing(cpu if plan.pinned else None, builds_seconds):
+            schedule_of(plan)(runners, plan, deadline)
     except OutOfTime:
         for runner in runners:
             runner.cut_short()

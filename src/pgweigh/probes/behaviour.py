@@ -31,13 +31,15 @@ class Behaviour:
     """Seconds lost to other work on the machine."""
     executions: int = 1
     """How many were observed."""
+    read_bytes: float = 0.0
+    """From storage, by the backend or by I/O workers."""
 
 
 @dataclass(frozen=True)
 class WriteMarks:
     """These move when something is written."""
 
-    wal: str
+    wal: int
     next_xid: int
     own_xid: str
     """Of the open transaction of the script's session, if it has one."""
@@ -45,10 +47,10 @@ class WriteMarks:
 
 def write_marks(subject: Subject) -> WriteMarks:
     ((wal, next_xid, own_xid),) = subject.monitor().ask(
-        "SELECT pg_current_wal_insert_lsn(), txid_snapshot_xmax(txid_current_snapshot()),"
+        "SELECT pg_current_wal_insert_lsn() - '0/0', txid_snapshot_xmax(txid_current_snapshot()),"
         f" (SELECT backend_xid FROM pg_stat_activity WHERE pid = {subject.backend_pid or 0})"
     )
-    return WriteMarks(wal, int(next_xid), own_xid)
+    return WriteMarks(int(wal), int(next_xid), own_xid)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class _Totals:
     client_queued: float
     stolen: float
     disk_bytes: int
+    read_bytes: int
 
 
 def _totals(subject: Subject) -> _Totals:
@@ -72,6 +75,7 @@ def _totals(subject: Subject) -> _Totals:
         sum(procfs.scheduling(pid).queued_seconds for pid in clients),
         stolen_seconds(),
         sum(map(procfs.disk_bytes, subject.server.pids())),
+        sum(map(procfs.read_bytes, subject.server.pids())),
     )
 
 
@@ -102,4 +106,5 @@ def observe(
         # If it is parallel, it queues behind its own workers as likely as not.
         0.0 if parallel else min(queued, seconds) / executions,
         executions,
+        max(0, after.read_bytes - before.read_bytes) / executions,
     )

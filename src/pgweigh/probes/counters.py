@@ -20,30 +20,43 @@ from pgweigh.probes.unseen import is_counting, unseen, wait_for_collector
 METRICS = ("rows_read", "index_scans", "buffers")
 _AUTOVACUUM = "Autovacuum ran during the step, and its reads are counted."
 
-
-def _total(counter: str, relation: str = "oid") -> str:
-    return (
-        f"pg_catalog.pg_stat_get_{counter}({relation})"
-        f" + pg_catalog.pg_stat_get_xact_{counter}({relation})"
-    )
-
-
-_RELATIONS = f"""
-    SELECT oid, {_total("tuples_returned")},
-           CASE WHEN relkind = 'i' THEN {_total("numscans")} ELSE 0 END,
-           {_total("blocks_fetched")},
+_FUNCTIONS = """
+    SELECT proname FROM pg_catalog.pg_proc WHERE proname ~ '^pg_stat_get_'
+"""
+_RELATIONS = """
+    SELECT oid, {tuples_returned}, CASE WHEN relkind = 'i' THEN {numscans} ELSE 0 END,
+           {blocks_fetched},
            pg_catalog.pg_stat_get_autovacuum_count(oid)
            + pg_catalog.pg_stat_get_autoanalyze_count(oid)
       FROM pg_catalog.pg_class
 """
-_SURROUNDINGS = f"""
+_SURROUNDINGS = """
     SELECT pg_catalog.current_database(),
-           {_total("tuples_inserted", "'pg_catalog.pg_class'::pg_catalog.regclass")},
+           pg_catalog.pg_stat_get_tuples_inserted('pg_catalog.pg_class'::pg_catalog.regclass)
+           + pg_catalog.pg_stat_get_xact_tuples_inserted(
+               'pg_catalog.pg_class'::pg_catalog.regclass),
            (SELECT pg_catalog.sum(pg_catalog.pg_stat_get_db_blocks_fetched(oid))
               FROM pg_catalog.pg_database WHERE datname <> pg_catalog.current_database()),
            pg_catalog.pg_stat_get_db_stat_reset_time(oid)
       FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()
 """
+
+
+def _relations_query(psql: Psql) -> str:
+    """Indexes got functions of their own within one version, so the catalog must tell."""
+    known = {name for (name,) in psql.ask(_FUNCTIONS)}
+
+    def call(scope: str, counter: str) -> str:
+        of_table, of_index = (f"pg_stat_get_{scope}{kind}{counter}" for kind in ("", "idx_"))
+        if of_index not in known:
+            return f"pg_catalog.{of_table}(oid)"
+        return (
+            f"CASE WHEN relkind IN ('i', 'I') THEN pg_catalog.{of_index}(oid)"
+            f" ELSE pg_catalog.{of_table}(oid) END"
+        )
+
+    counters = ("tuples_returned", "numscans", "blocks_fetched")
+    return _RELATIONS.format_map({c: f"{call('', c)} + {call('xact_', c)}" for c in counters})
 
 
 @dataclass(frozen=True)
@@ -91,10 +104,17 @@ class CounterProbe(Probe):
                     self._notes.append(Note(_AUTOVACUUM, step, metric, subject.server.build.name))
 
 
+def counts_by_relation(psql: Psql) -> dict[str, dict[str, int]]:
+    """Running totals, by OID and metric."""
+    relations = _read(psql).relations
+    return {oid: dict(zip(METRICS, counts, strict=False)) for oid, counts in relations.items()}
+
+
 def _read(psql: Psql) -> _Counts:
     with unseen(psql):
         wait_for_collector(psql)
-        relations = {oid: tuple(map(int, counts)) for oid, *counts in psql.ask(_RELATIONS)}
+        rows = psql.ask(_relations_query(psql))
+        relations = {oid: tuple(map(int, counts)) for oid, *counts in rows}
         ((database, created, elsewhere, reset_at),) = psql.ask(_SURROUNDINGS)
     return _Counts(
         relations, database, int(created), elsewhere, reset_at, _lost_reports(psql.server)

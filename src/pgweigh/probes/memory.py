@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
+import os
 import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pgweigh import hardware
 from pgweigh.cluster import procfs
 from pgweigh.probes.base import Probe, Reading, Subject
 
 _INTERVAL_SECONDS = 0.001
-_MARK_ERROR_BYTES = 1 << 20
-"""The kernel keeps its high-water mark from counters that lag by some pages on each CPU."""
+_EXACT = re.compile(r"^Anonymous:\s*(\d+) kB", re.MULTILINE)
 _FIELD = re.compile(r"^(VmHWM|RssAnon|RssFile|RssShmem):\s*(\d+) kB", re.MULTILINE)
+
+
+def mark_error_bytes(cpus: int) -> int:
+    """The counters behind /proc/PID/status may each lag by a batch of pages on every CPU."""
+    return max(1 << 20, cpus * max(32, 2 * cpus) * mmap.PAGESIZE)
 
 
 @dataclass
@@ -26,17 +33,20 @@ class _Peaks:
     """The kernel's mark, which misses no peak but includes shared buffers and code."""
     has_own_mark: bool = True
 
-    def look(self, pid: int) -> None:
+    def look(self, directory: Path) -> None:
         with contextlib.suppress(OSError, KeyError):  # it has ended
-            status = Path(f"/proc/{pid}/status").read_text(errors="replace")
+            status = (directory / "status").read_text(errors="replace")
             fields = {name: int(size) << 10 for name, size in _FIELD.findall(status)}
-            self.private = max(self.private, fields["RssAnon"])
+            # It takes the right to trace the process, which root in a container may lack.
+            exact = _EXACT.search(hardware.read(directory / "smaps_rollup"))
+            self.private = max(self.private, int(exact[1]) << 10 if exact else fields["RssAnon"])
             self.shared = max(self.shared, fields["RssFile"] + fields["RssShmem"])
             self.resident = fields["VmHWM"] if self.has_own_mark else 0
 
     def peak(self) -> int:
         between_looks = self.resident - self.shared
-        return between_looks if between_looks > self.private + _MARK_ERROR_BYTES else self.private
+        error = mark_error_bytes(os.cpu_count() or 1)
+        return between_looks if between_looks > self.private + error else self.private
 
 
 def _reset_mark(pid: int) -> bool:
@@ -59,7 +69,7 @@ class MemoryProbe(Probe):
 
         def look() -> None:
             for pid in _watched(subject):
-                peaks.setdefault(pid, _Peaks()).look(pid)
+                peaks.setdefault(pid, _Peaks()).look(Path(f"/proc/{pid}"))
 
         def keep_looking() -> None:
             while not ended.wait(_INTERVAL_SECONDS):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,14 +19,14 @@ from pgweigh.model import Note, Point, Profile
 from pgweigh.probes.base import Probe, Reading, Subject
 from pgweigh.probes.folding import Samples
 from pgweigh.probes.perf import ENVIRONMENT, Attachment, Commands, who_may_run
+from pgweigh.probes.perf_buffers import buffer_sizes
 
 _SAMPLES = 1500
 """Aimed at for each step, build and round. Each holds a copy of the stack."""
 _SHORTEST_PERIOD = 0.00025
 _STACK_BYTES = 32768
 _MOST_BYTES = 1 << 30
-_BUFFERS = ("16M", "2M", "512K", "128K")
-"""For each CPU. An ordinary user may lock only so much memory."""
+_TRIAL_BUFFER_BYTES = 128 << 10
 _WORTH_A_NOTE = 0.05
 _WITH_KERNEL = ("--event=cpu-clock:uk",)
 _USER_SPACE = ("--event=cpu-clock:u", "--user-callchains")
@@ -35,13 +36,13 @@ def period_for(cpu_seconds: float) -> float:
     return max(_SHORTEST_PERIOD, cpu_seconds / _SAMPLES)
 
 
-def _commands(period: float, scope: tuple[str, ...]) -> Commands:
+def _commands(period: float, scope: tuple[str, ...], sizes: Sequence[int]) -> Commands:
     record = [
         *("record", *scope, f"--count={round(period * 1e9)}"),
         *(f"--call-graph=dwarf,{_STACK_BYTES}", f"--max-size={_MOST_BYTES}B"),
         *("--no-buildid", "--no-buildid-cache", "--no-bpf-event"),
     ]
-    return [[*record, f"--mmap-pages={size}"] for size in _BUFFERS]
+    return [[*record, f"--mmap-pages={size >> 10}K"] for size in sizes]
 
 
 def _script(data: Path, user: process.User | None, deadline: Deadline | None) -> str:
@@ -66,7 +67,8 @@ def permission_to_sample() -> _Permission:
         )
     for scope in (_WITH_KERNEL, _USER_SPACE):
         try:
-            return _Permission(who_may_run(_commands(_SHORTEST_PERIOD, scope), Path.stat), scope)
+            commands = _commands(_SHORTEST_PERIOD, scope, [_TRIAL_BUFFER_BYTES])
+            return _Permission(who_may_run(commands, Path.stat), scope)
         except RunFailed as error:
             reason = error.detail or error.message
     raise BadInput(
@@ -77,11 +79,23 @@ def permission_to_sample() -> _Permission:
     )
 
 
+def buffers_for(builds: int) -> list[int]:
+    """Raises BadInput if so many builds cannot be sampled at once."""
+    as_ourselves = permission_to_sample().user is None
+    if sizes := buffer_sizes(builds, os.cpu_count() or 1, as_ourselves=as_ourselves):
+        return sizes
+    raise BadInput(
+        f"--profile cannot lock enough memory for perf's buffers on {builds} builds",
+        hint="Profile fewer builds, or raise `ulimit -l` or kernel.perf_event_mlock_kb.",
+    )
+
+
 class ProfileProbe(Probe):
-    def __init__(self, workspace: Workspace, periods: Mapping[str, float]) -> None:
+    def __init__(self, workspace: Workspace, periods: Mapping[str, float], builds: int) -> None:
         """`periods` are the CPU seconds between samples, by step."""
         super().__init__()
         self._periods = periods
+        self._sizes = buffers_for(builds)
         self._permission = permission_to_sample()
         self._perf = Attachment(workspace, self._permission.user)
         self.launcher = self._perf.launcher
@@ -89,7 +103,7 @@ class ProfileProbe(Probe):
         self._overflowed: set[str] = set()
 
     def prepare(self, subject: Subject, step: str) -> None:
-        commands = _commands(self._periods[step], self._permission.scope)
+        commands = _commands(self._periods[step], self._permission.scope, self._sizes)
         self._perf.attach(commands, subject.server.pid, subject.server.deadline)
 
     @contextlib.contextmanager

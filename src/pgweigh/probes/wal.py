@@ -23,7 +23,7 @@ _ALIGNMENT = 8
 _ON_A_TIMER = "Standby/RUNNING_XACTS"
 """The background writer logs one every 15 seconds, whatever the step does."""
 _TYPE = re.compile(r"^(\w+/.*?) +(\d+) \([^)]*\)(?: +\d+ \([^)]*\)){2} +(\d+) \(", re.MULTILINE)
-_POSITION = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+POSITION = "SELECT pg_current_wal_insert_lsn() - '0/0'"
 
 
 def wal_bytes_between(start: int, end: int, page: int = 8192, segment: int = 16 << 20) -> int:
@@ -69,17 +69,13 @@ class WalProbe(Probe):
             "SELECT wal_block_size, bytes_per_wal_segment FROM pg_control_init()"
         )
         with _wal_kept(monitor):
-            monitor.ask(_POSITION)  # a first use reads catalogs, which can write hint bits
-            start = int(monitor.ask_value(_POSITION))
+            monitor.ask(POSITION)  # a first use reads catalogs, which can write hint bits
+            start = int(monitor.ask_value(POSITION))
             with newcomers_awaited(subject):
                 yield readings
-            end = int(monitor.ask_value(_POSITION))
+            end = int(monitor.ask_value(POSITION))
             size = wal_bytes_between(start, end, *map(int, sizes))
-            try:
-                types = _records(monitor, start, end) if size else {}
-            except OutOfTime:
-                raise
-            except RunFailed:
+            if (types := records_between(monitor, start, end) if size else {}) is None:
                 wanted = {"wal_records"} & {*self._metrics}
                 self.explain_gap(subject, step, wanted, "pg_waldump could not read the WAL")
             else:
@@ -90,14 +86,20 @@ class WalProbe(Probe):
             readings.append(Reading("wal_bytes", size))
 
 
-def _records(monitor: Psql, start: int, end: int) -> dict[str, tuple[int, int]]:
+def records_between(monitor: Psql, start: int, end: int) -> dict[str, tuple[int, int]] | None:
+    """As `count_wal_records`, on a running server. None if they cannot be read."""
     if int(monitor.ask_value("SELECT pg_current_wal_lsn() - '0/0'")) < end:
         # Only a commit writes out what an open transaction has left in the WAL buffers.
         monitor.command(
             "SET synchronous_commit = local;\nSELECT pg_logical_emit_message(true, 'pgweigh', '');"
         )
     server = monitor.server
-    return count_wal_records(server.build, server.datadir, start, end, server.deadline)
+    try:
+        return count_wal_records(server.build, server.datadir, start, end, server.deadline)
+    except OutOfTime:
+        raise
+    except RunFailed:
+        return None
 
 
 @contextlib.contextmanager

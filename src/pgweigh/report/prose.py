@@ -124,7 +124,10 @@ def _assignments(values: dict[str, str]) -> str:
 def _machine(machine: Machine) -> str:
     cpus = f"{machine.cpus} CPU{'s' * (machine.cpus != 1)}"
     memory = figures.quantity(machine.memory_bytes, "bytes")
-    return f"{machine.cpu}, {cpus}, {memory}, {machine.system}"
+    parts = [f"{machine.cpu}, {cpus}, {memory}, {machine.system}"]
+    parts += [f"limited to {machine.limits}"] if machine.limits else []
+    parts += [f"pinning to {machine.pinned_to}"] if machine.pinned_to else []
+    return "; ".join(parts)
 
 
 def _method(analysis: Analysis) -> str | None:

@@ -15,6 +15,7 @@ _WAIT_SHARE = 0.05
 """CPU time stands for elapsed time only if every build waits less than this."""
 _FORCED_WAIT_SHARE = 0.2
 _SUSTAINED_IO_BYTES = 256 << 20
+_READING_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def _schedule(occurrences: Sequence[Step], conditions: Conditions) -> ScheduleNa
         return conditions.requested
     if label in conditions.apart or not conditions.in_one_backend or conditions.builds == 1:
         return "alternate"
-    elapsed = waiting > _WAIT_SHARE or any(s.unfinished or _is_parallel(s) for s in occurrences)
+    elapsed = waiting > _WAIT_SHARE or any(
+        step.unfinished or _is_parallel(step) or _reads_storage(step) for step in occurrences
+    )
     return conditions.earlier.get(label, "alternate" if elapsed else "duet")
 
 
@@ -90,7 +93,11 @@ def _plan(step: Step, schedule: ScheduleName, conditions: Conditions) -> StepPla
         return plan
     # One worker could be paused in its sleep while another computes.
     sleepy = conditions.in_one_backend and _is_parallel(step)
-    if not step.pausable or (sleepy and _waiting_share([step]) > _WAIT_SHARE):
+    if (
+        not step.pausable
+        or _reads_storage(step)
+        or (sleepy and _waiting_share([step]) > _WAIT_SHARE)
+    ):
         return plan
     costs = [behaviour.cpu for behaviour in step.behaviour.values()]
     return replace(plan, sliced=not costs or max(costs) > 2 * plan.slice_seconds)
@@ -109,3 +116,8 @@ def _waiting_share(occurrences: Sequence[Step]) -> float:
 
 def _is_parallel(step: Step) -> bool:
     return any(behaviour.parallel for behaviour in step.behaviour.values())
+
+
+def _reads_storage(step: Step) -> bool:
+    """I/O workers and io_uring hide that wait from the backend, and reads go on in a pause."""
+    return any(behaviour.read_bytes > _READING_BYTES for behaviour in step.behaviour.values())

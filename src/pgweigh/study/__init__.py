@@ -1,7 +1,7 @@
 """The typed description of an experiment, from study files and build specs."""
 
 from pgweigh.study.buildspec import parse_build_spec, parse_build_specs
-from pgweigh.study.inputs import input_files, scripts_of
+from pgweigh.study.inputs import input_files, script_texts, scripts_of
 from pgweigh.study.loading import checks_study, load_study
 from pgweigh.study.metrics import metric_catalog, metrics_for
 from pgweigh.study.model import (
@@ -81,6 +81,7 @@ __all__ = [
     "parse_variable",
     "points",
     "protected_settings",
+    "script_texts",
     "scripts_of",
     "settings_for",
     "workload_at",

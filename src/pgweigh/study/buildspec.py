@@ -12,7 +12,8 @@ from pgweigh.study import paths
 from pgweigh.study.model import BuildSpec, Source
 from pgweigh.study.values import SETTING_NAME, check_line, parse_setting
 
-_RELEASE = re.compile(r"[0-9]+(\.[0-9]+)*")
+_RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]+)*")
+"""Four digits or more are an abbreviated commit."""
 _TARBALL = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)$")
 _NAMED = re.compile(r"([^=,/]*)=(.*)")
 _MAX_SEPARATORS = 100

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from pgweigh.errors import BadInput
 from pgweigh.script import script_files, variables_used
 from pgweigh.study import paths
 from pgweigh.study.document import Place
@@ -12,7 +16,9 @@ from pgweigh.study.filling import fill, leaves, placeholders
 from pgweigh.study.metrics import metrics_for
 from pgweigh.study.model import BaseWorkload, BuildSpec, Study, UpgradeCheck
 from pgweigh.study.sweep import check_cell_count, combinations
+from pgweigh.textfile import open_text
 
+_SEARCHED_CHARACTERS = 4 << 20
 _NOT_SCRIPTS = ("extensions", "dump", "patches", "specs")
 
 
@@ -66,6 +72,19 @@ def scripts_of(workload: BaseWorkload) -> list[Path]:
         if isinstance(leaf, Path) and place.key not in _NOT_SCRIPTS
         for file in script_files(leaf)
     ]
+
+
+def script_texts(workload: BaseWorkload) -> list[str]:
+    """The start of each script, without its comments, to search for what it sets or uses."""
+    files = (path for path in scripts_of(workload) if path.is_file())
+    return [_uncommented(path, path.stat().st_mtime_ns) for path in files]
+
+
+@functools.lru_cache(maxsize=256)
+def _uncommented(path: Path, _modified: int) -> str:
+    with contextlib.suppress(BadInput), open_text(path) as file:
+        return re.sub(r"--.*", "", file.read(_SEARCHED_CHARACTERS))
+    return ""  # data for \copy may be binary
 
 
 def input_files(study: Study) -> list[Path]:

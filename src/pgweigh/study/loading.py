@@ -10,18 +10,20 @@ from pgweigh.model import Value
 from pgweigh.study import paths
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
+from pgweigh.study.compiling import with_flags
 from pgweigh.study.document import Place
 from pgweigh.study.filling import with_numbers
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.metrics import check_metrics
 from pgweigh.study.model import BuildSpec, Options, Study
+from pgweigh.study.one_line import check_forms, pgbench_study, with_setup
 from pgweigh.study.studyfile import Preset, StudyFile, Sweep, read_study_file
 from pgweigh.study.values import checked_setting, checked_variable, nearest
 from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
 
 
 def load_study(
-    path: str | Path,
+    path: str | Path | None = None,
     *,
     builds: Sequence[str] = (),
     repo: Path | None = None,
@@ -32,12 +34,25 @@ def load_study(
     only: Sequence[str] = (),
     preset: str | None = None,
     options: Options | None = None,
+    cflags: str | None = None,
+    build_options: Sequence[str] = (),
+    pgbench: str | Path | None = None,
+    clients: Sequence[int] = (),
+    scale: int | None = None,
+    setup: str | Path | None = None,
 ) -> Study:
     """Read a study file, a directory with a study.toml, or a psql script.
 
     The keywords are the options of `pgweigh run`, and the result has them all applied.
     """
-    written = _read(Path(path), repo, with_builds=not builds)
+    _check_repository(repo)
+    check_forms(path, pgbench, clients, scale)
+    if pgbench is not None:
+        written = pgbench_study(pgbench, clients, scale)
+    else:
+        written = _read(Path(path or ""), repo, with_builds=not builds)
+    if setup is not None:
+        written = with_setup(written, Path(setup))
     root = written.place
     if not (written.study.workloads or written.study.checks or checks):
         raise root.error(
@@ -47,7 +62,9 @@ def load_study(
     chosen = _preset(written, preset)
     study = written.study.model_copy(
         update={
-            "builds": _builds(builds, repo, written.study.builds),
+            "builds": with_flags(
+                _builds(builds, repo, written.study.builds), cflags, build_options
+            ),
             "workloads": {
                 name: with_numbers(workload, root / "workloads" / name).model_copy(
                     update=chosen.workloads.get(name)
@@ -78,6 +95,8 @@ def checks_study(
     checks: Sequence[str] = (),
     *,
     path: str | Path | None = None,
+    cflags: str | None = None,
+    build_options: Sequence[str] = (),
 ) -> Study:
     """A study for `pgweigh check`: the checks named, else those of `path`, else the defaults.
 
@@ -87,7 +106,7 @@ def checks_study(
         _check_repository(repo)
         return Study(
             directory=Path.cwd(),
-            builds=_builds(builds, repo, ()),
+            builds=with_flags(_builds(builds, repo, ()), cflags, build_options),
             checks=with_checks({}, checks or DEFAULT_CHECKS),
         )
     own = _read(Path(path), repo, with_builds=False).study.checks
@@ -96,7 +115,9 @@ def checks_study(
             f'"{path}" is not a study file', hint="To measure a script, use pgweigh run."
         )
     names = checks or list(own) or DEFAULT_CHECKS
-    study = load_study(path, builds=builds, repo=repo, checks=names)
+    study = load_study(
+        path, builds=builds, repo=repo, checks=names, cflags=cflags, build_options=build_options
+    )
     return study.model_copy(update={"checks": {name: study.checks[name] for name in names}})
 
 

@@ -44,6 +44,11 @@ class BuildSpec(Frozen):
     env: dict[str, str] = {}
     reference: bool = False
 
+    @property
+    def asks_to_compile(self) -> bool:
+        has_flags = bool(self.patches or self.cflags or self.build_options)
+        return has_flags or self.source.kind not in ("release", "installation")
+
 
 class Background(Frozen):
     script: Path | None = None
@@ -67,6 +72,8 @@ class BaseWorkload(Frozen):
     """So the server's CPU time can stand for its time, and it can run as a duet."""
     starts_its_server: ClassVar[bool] = False
     """Its steps are the phases of one operation, and only after the last can SQL be run."""
+    runs_own_programs: ClassVar[bool] = False
+    """Its clients are each build's own."""
     once_a_round: ClassVar[bool] = False
     """It cannot be repeated on one cluster, and so is neither rehearsed nor warmed up."""
 
@@ -231,6 +238,9 @@ class Options(Frozen):
     schedule: Literal["auto", "duet", "alternate", "solo"] = "auto"
     layouts: Literal["auto", "on", "off"] = "auto"
     seed: int = 0
+    parts_follow_changes: bool = True
+    """Turn on the optional parts that the builds' changes touch. All steps of a bisection must
+    have the same ones."""
 
 
 class Study(Frozen):

@@ -98,6 +98,8 @@ class Session(ABC):
         self.group = Group(round_.deadline)
         self.background = BackgroundSessions(context, side, self.group)
         self.notes: list[Note] = []
+        self.failed_steps: list[str] = []
+        """A line for each step that failed in this round."""
         self.checks: list[CheckResult] = []
         self._monitor: Psql | None = None
         self._output: Path | None = None

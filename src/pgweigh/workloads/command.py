@@ -21,6 +21,7 @@ from pgweigh.workloads.patience import NeverEnds, Patience
 class CommandSpec(BaseWorkload):
     readers = {"run": entries.arguments}
     prints = True
+    runs_own_programs = True
 
     run: tuple[str, ...]
 

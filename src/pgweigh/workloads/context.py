@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
-from pgweigh import process
+from pgweigh import hardware, process
 from pgweigh.builds import Build
 from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
@@ -29,6 +27,8 @@ _MEMORY_SHARE = 0.5
 class Side:
     build: Build
     settings: dict[str, str]
+    uncounted: Mapping[str, str] = field(default_factory=dict)
+    """The metrics that this build does not count, each with the reason."""
 
     @property
     def name(self) -> str:
@@ -67,7 +67,7 @@ class PointContext:
     @property
     def crowded(self) -> bool:
         """The sides' servers do not fit in memory together."""
-        return self.buffer_bytes > _MEMORY_SHARE * psutil.virtual_memory().total
+        return self.buffer_bytes > _MEMORY_SHARE * hardware.usable_memory()
 
     @property
     def variables(self) -> dict[str, str]:

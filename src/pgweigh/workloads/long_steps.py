@@ -5,8 +5,7 @@ from __future__ import annotations
 import shutil
 from typing import ClassVar
 
-import psutil
-
+from pgweigh import hardware
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
 from pgweigh.script import load_script
@@ -48,7 +47,7 @@ class LongWorkload(Workload[S]):
         needed = self.round_bytes * len(context.sides)
         if needed + _SPARE_BYTES > shutil.disk_usage(context.workspace.path).free:
             solo = "the disk cannot hold their clusters together"
-        elif needed + context.buffer_bytes > _MEMORY_SHARE * psutil.virtual_memory().total:
+        elif needed + context.buffer_bytes > _MEMORY_SHARE * hardware.usable_memory():
             solo = "their clusters do not fit in memory together"
         context.say(
             f"{context.point}: a round needs about {describe_size(self.round_bytes)} of disk "

@@ -37,6 +37,7 @@ class Dump:
 class RestoreSpec(BaseWorkload):
     readers = {"dump": entries.path, "args": entries.arguments}
     once_a_round = True
+    runs_own_programs = True
 
     dump: Path | None = None
     args: tuple[str, ...] = ()

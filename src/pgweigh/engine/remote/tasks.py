@@ -47,7 +47,7 @@ def measure(
                 record = dataclasses.replace(record, notes=(*record.notes, *notes))
             queue.put(pickle.dumps(record))
 
-        send(this_machine())
+        send(this_machine(run.claim.cpu))
         Measurement(run, manifest, assignment, deadline, send).advance(assignment.seconds)
 
 

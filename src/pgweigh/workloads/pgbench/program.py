@@ -32,6 +32,7 @@ class PgbenchProgram:
         self._scripts: dict[Path, Path] = {}
         """The user's file, by its copy in UTF-8 with `${name}` replaced."""
         self._script_words: list[str] = []
+        self.script_text = ""
         self.unpausable = self.arguments.by_the_clock
         """The options and commands that a pause would falsify."""
         if options.script:
@@ -43,6 +44,7 @@ class PgbenchProgram:
 
     def _add_script(self, path: Path, weight: str) -> None:
         text = substitute(read_text(path), dict(self.context.point.params))
+        self.script_text += f"{text}\n"
         self.unpausable += _CANNOT_PAUSE.findall(text)
         copy = self.context.workspace.new_path("pgbench-script")
         copy.touch(mode=0o600)
@@ -65,11 +67,11 @@ class PgbenchProgram:
     def _table_words(self) -> list[str]:
         return [f"--scale={self.options.scale or 1}", *self.arguments.words(for_tables=True)]
 
-    def run_transactions(self, server: Server, each: int, salt: int = 0) -> str:
-        """Run `each` seeded transactions for each client, and return what pgbench printed."""
-        return self._run(server, [*self.words(salt), f"--transactions={each}"])
+    def run_transactions(self, server: Server, each: int) -> None:
+        """Run `each` seeded transactions for each client."""
+        self._run(server, [*self.words(), f"--transactions={each}"])
 
-    def _run(self, server: Server, words: list[str]) -> str:
+    def _run(self, server: Server, words: list[str]) -> None:
         finished = process.run(
             [self.path, *words],
             env=self.environment(server),
@@ -79,7 +81,6 @@ class PgbenchProgram:
         )
         if finished.status != 0:
             raise self.failure(server, finished.status, finished.errors)
-        return finished.text
 
     @property
     def path(self) -> Path:

@@ -72,11 +72,14 @@ def try_out(program: PgbenchProgram, session: Session, *, warm: bool) -> Trial:
             peak, cpu = max(private, looks[-1].peak_bytes), sum(map(procfs.cpu_seconds, backends))
             looks.append(Look(clock.now() - connected, pgbench.logged(), peak, cpu))
         start, asleep, reading, workers = clock.now(), 0, 0, 0
+        read = sum(map(procfs.read_bytes, server.pids()))
         for _ in range(_GLANCES):
             pgbench.let_run(_GLANCE_SECONDS)
             sleeping, helping = map(int, session.monitor().ask(_ACTIVITY)[0])
             asleep += bool(sleeping)
-            reading += procfs.ON_DISK in map(procfs.state, server.pids())
+            # A process that waits for io_uring looks like one that is idle.
+            earlier, read = read, sum(map(procfs.read_bytes, server.pids()))
+            reading += read > earlier or procfs.ON_DISK in map(procfs.state, server.pids())
             workers += helping
         span = (start, clock.now())
         pgbench.finish()

@@ -17,6 +17,9 @@ from pgweigh.workloads.pgbench.transaction_log import tally
 
 _MANY_LOST = 0.01
 _LOOK_SECONDS = 0.02
+_SATURATED = 0.75
+"""Of a thread's time. Beyond it, clients whose answer has come wait for pgbench."""
+TIMED_PURPOSES = ("timing", "layout", "profile")
 _OTHER_NUMBERS = 1
 """A salt: a warm-up with the measured run's random numbers would cache just the rows it reads."""
 
@@ -44,6 +47,18 @@ class Course:
     """Each client runs just its share of a number of transactions; else the log is watched."""
 
 
+def bottleneck(busy_cpus: float, threads: int, clients: int) -> list[Note]:
+    """`busy_cpus` is how many pgbench itself kept busy."""
+    if clients <= threads or busy_cpus < _SATURATED * threads:
+        return []
+    text = (
+        f"pgbench itself is the bottleneck, with {clients} clients on {threads} "
+        f"thread{'s' * (threads > 1)}, so a change in the server reads too small. "
+        'Raise "threads" in a study.'
+    )
+    return [Note(text, level="warning")]
+
+
 class PgbenchSession(Session):
     def __init__(self, program: PgbenchProgram, side: Side, round_: RoundContext, course: Course):
         super().__init__(program.context, side, round_)
@@ -59,7 +74,7 @@ class PgbenchSession(Session):
     def prepare(self, step: Step) -> None:
         self.background.attend(self.server)
         # A reset would wait for the clients' locks, and probes cannot tell the stretches apart.
-        apart = self.context.spec.reset or self.round.purpose not in ("timing", "layout", "profile")
+        apart = self.context.spec.reset or self.round.purpose not in TIMED_PURPOSES
         apart = apart or (self._course.exact and not self._course.measured.transactions)
         if apart and self._warmup != NOTHING:
             self.context.reset(self.server)
@@ -68,10 +83,16 @@ class PgbenchSession(Session):
             self._warmup = NOTHING
 
     def run(self, step: Step, executions: int) -> Work:
-        started = time.monotonic()
+        started, used = time.monotonic(), self.group.client_cpu_seconds()
         self._pgbench = self.stack.enter_context(self._launch(self._warmup, self._course.measured))
         self._follow(self._warmup, self._course.measured)
-        return Work(max(1, self._pgbench.succeeded()), [(started, time.monotonic())])
+        span = started, time.monotonic()
+        busy = (self.group.client_cpu_seconds() - used) / self.group.clock.seconds([span])
+        if self.round.purpose in TIMED_PURPOSES:
+            self.notes += bottleneck(
+                busy, int(self._program.options.threads), self._program.clients
+            )
+        return Work(max(1, self._pgbench.succeeded()), [span])
 
     def _launch(self, *stretches: Stretch, salt: int = 0) -> RunningPgbench:
         total = sum(stretch.transactions or 0 for stretch in stretches)

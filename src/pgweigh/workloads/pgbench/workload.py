@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 
-from pgweigh import process
+from pgweigh import hardware
 from pgweigh.model import Note, Point
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.study import BaseWorkload, PgbenchOptions, Study
 from pgweigh.study.entries import Entry
 from pgweigh.study.pgbench_keys import PGBENCH_READERS, check_pgbench_keys
+from pgweigh.workloads import readiness
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.pgbench.arguments import check_options
 from pgweigh.workloads.pgbench.program import PgbenchProgram
 from pgweigh.workloads.pgbench.rehearsal import LONGEST_WARM_UP, Trial, try_out
-from pgweigh.workloads.pgbench.session import Course, PgbenchSession, Stretch
+from pgweigh.workloads.pgbench.session import TIMED_PURPOSES, Course, PgbenchSession, Stretch
 
 _ROUND_SECONDS = 2.0
 _WRITING_ROUND_SECONDS = 4.0
@@ -60,6 +61,7 @@ class Pgbench(Workload[PgbenchSpec]):
         self._snapshots = self.context.on_all_sides(self._program.set_up)
 
     def rehearse(self) -> Rehearsal:
+        self._warnings: list[str] = []
         self._trials = {side.name: self._try_out(side) for side in self.context.sides}
         self._writes = any(trial.writes for trial in self._trials.values())
         reasons = [f"pgbench uses {what}" for what in dict.fromkeys(self._program.unpausable)]
@@ -67,7 +69,7 @@ class Pgbench(Workload[PgbenchSpec]):
             reasons.append("the server waits for timers or reads from storage")
         seconds = {name: sum(s.seconds for s in self._stretches(name)) for name in self._trials}
         pinned = self._program.clients == 1 and not any(t.parallel for t in self._trials.values())
-        busy = 1 if pinned else min(self._program.clients + 1, len(process.ALL_CPUS))
+        busy = 1 if pinned else min(self._program.clients + 1, hardware.usable_cpus())
         step = Step(
             self.written.label(),
             behaviour={name: Behaviour(s, s * busy, executions=0) for name, s in seconds.items()},
@@ -80,6 +82,8 @@ class Pgbench(Workload[PgbenchSpec]):
         alone, course = RoundContext(self.context.deadline), Course(self._snapshots[side.name])
         with PgbenchSession(self._program, side, alone, course) as session:
             self.context.reset(session.server)
+            tables = readiness.tables_read(self._program.script_text)
+            self._warnings += readiness.unanalyzed(session.monitor(), tables)
             warm = self.spec.warmup is None and not self.spec.cold
             return try_out(self._program, session, warm=warm)
 
@@ -126,6 +130,7 @@ class Pgbench(Workload[PgbenchSpec]):
             for metric in self.context.metrics
             if metric not in _TIMES
         ]
+        notes += [Note(text, level="warning") for text in dict.fromkeys(self._warnings)]
         text = 'The rate had not levelled off when the warm-up ended; set a longer "warmup".'
         return notes + [
             Note(text, build=name, level="warning")
@@ -137,7 +142,7 @@ class Pgbench(Workload[PgbenchSpec]):
         slow = min(t.rate for t in self._trials.values()) < _SLOW_RATE * int(self.spec.threads)
         exact = bool(self.spec.transactions) or (slow and self._writes)
         stretches = self._stretches(side.name)
-        if round_.purpose not in ("timing", "layout", "profile"):
+        if round_.purpose not in TIMED_PURPOSES:
             warmup = total = self._counted(instructions=round_.purpose == "instructions")
             if self.spec.warmup == 0 or self.spec.cold:
                 warmup = 0

@@ -145,8 +145,13 @@ class Comparer:
         )
         columns = old.differing_columns(new, tolerance)
         same_rows = not columns and old.any_order == new.any_order
-        if same_rows and (old.in_order == new.in_order or not _is_ordered(text)):
-            return None
+        seen = f"{base.name} gave {_summary(old)} and {side.name} gave {_summary(new)}"
+        if (same_rows and (old.in_order == new.in_order or not _is_ordered(text))) or (
+            not columns and old.rows == new.rows and old.floats_on_one_side(new)
+        ):
+            remark = f"The numbers are equal, but of another type or scale: {seen}."
+            alike = old.writes_numbers_like(new)
+            return None if alike else Note(remark, step.label, build=side.name)
         # What differs between two runs of the baseline is chance: a clock, a process ID.
         again = _answer(self._baseline_again(), step)
         if again is None or again.rows != old.rows:
@@ -159,7 +164,6 @@ class Comparer:
                 return None
             message = "The same rows come in another order; only ties in ORDER BY may explain it."
             return Note(message, step=step.label, build=side.name, level="warning")
-        seen = f"{base.name} gave {_summary(old)} and {side.name} gave {_summary(new)}"
         if excuse := self._excuse(text, old, new):
             return Note(f"{seen}; {excuse}.", step=step.label, build=side.name)
         return Note(f"The results differ: {seen}.", step.label, build=side.name, level="warning")

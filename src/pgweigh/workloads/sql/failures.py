@@ -15,21 +15,32 @@ def describe(failure: StatementFailure) -> str:
     return f"{failure.statement.path.name}:{failure.statement.line}: {failure.message}"
 
 
+def spoils(failure: StatementFailure, span: range) -> bool:
+    """A DROP may find nothing to drop, unless it is all that the step does."""
+    return failure.index in span and (not failure.harmless or len(span) == 1)
+
+
+def failed_steps(
+    failures: Sequence[StatementFailure], steps: Sequence[Step], build: str
+) -> list[str]:
+    own = (next((f for f in failures if spoils(f, step.span)), None) for step in steps)
+    return [f"{build}: {describe(failure)}" for failure in own if failure]
+
+
 def failure_notes(
     failures: Sequence[StatementFailure], steps: Sequence[Step], build: str
 ) -> list[Note]:
-    harmless = dict.fromkeys(describe(failure) for failure in failures if failure.harmless)
+    serious = [f for f in failures if not f.harmless or any(spoils(f, s.span) for s in steps)]
+    harmless = dict.fromkeys(describe(f) for f in failures if f.harmless and f not in serious)
     notes = [Note(f"A DROP found nothing to drop: {text}") for text in list(harmless)[:_SHOWN]]
-    serious = [failure for failure in failures if not failure.harmless]
     if not serious:
         return notes
     first = serious[0]
     if all(step.span.stop <= first.index for step in steps):
         return [*notes, Note(f"A statement after the last row failed: {describe(first)}")]
     for step in steps:
-        own = next((f for f in serious if f.index in step.span), None)
-        if own and own is first:
-            text = f"The step failed: {describe(own)}"
+        if first.index in step.span:
+            text = f"The step failed: {describe(first)}"
         elif first.index < step.span.start:
             text = f"An earlier statement failed, so the data may be missing: {describe(first)}"
         else:

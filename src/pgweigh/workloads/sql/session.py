@@ -14,7 +14,7 @@ from pgweigh.script import Script
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.sql import state
-from pgweigh.workloads.sql.failures import failure_notes
+from pgweigh.workloads.sql.failures import failed_steps, failure_notes, spoils
 
 _MUCH_IO = 64 << 20
 
@@ -105,7 +105,9 @@ class SqlSession(Session):
             return Work(0)
         known = len(self.player.failures)
         spans = self.player.repeat(step.span, executions)
-        if self.player.psql.ended or not all(f.harmless for f in self.player.failures[known:]):
+        if self.player.psql.ended or any(
+            spoils(f, step.span) for f in self.player.failures[known:]
+        ):
             self._reached = False
         return Work(executions if self._reached else 0, spans)
 
@@ -114,6 +116,7 @@ class SqlSession(Session):
             self.player.reseed(step.span.start)
         if self.player.failures:
             self.notes = failure_notes(self.player.failures, self._steps, self.side.name)
+            self.failed_steps = failed_steps(self.player.failures, self._steps, self.side.name)
         return super().finish(step)
 
     @property

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from pgweigh.cluster import Player, Psql
 from pgweigh.cluster.psql import quote_argument, quote_literal
+from pgweigh.script import Statement
 
 _REPLAYED_COMMANDS = {"LOAD", "pset", "a", "t", "x", "f", "cd", "setenv", "o", "out", "encoding"}
 _VARIABLE = re.compile(r"^(\w+) = '", re.MULTILINE)
@@ -36,6 +38,30 @@ def lost_by_restart(player: Player, monitor: Psql) -> str | None:
     if in_transaction(player, monitor):
         return "a transaction"
     return player.psql.ask_value(_OPEN_THINGS) or None
+
+
+def awaiting_new_session(player: Player) -> Iterator[str]:
+    """Warnings of what ALTER DATABASE or ALTER ROLE has set since this session began."""
+    script = player.script
+    waiting: dict[str, str | None] = {}
+    for index in sorted(player.executed):
+        statement = script.statements[index]
+        if statement.command == "connect":
+            waiting.clear()
+        for name, value, scope in statement.changes:
+            if scope != "stored":
+                waiting.pop(name, None)
+            elif index >= (script.snapshot_at or 0) and "SYSTEM" not in _first_words(statement):
+                waiting[name] = value
+    for name, value in waiting.items():
+        yield (
+            f"The script stores {name} for later sessions, so it is not in effect in this one. "
+            f"Use SET, or give it with -c {name}={value}."
+        )
+
+
+def _first_words(statement: Statement) -> list[str]:
+    return statement.body.upper().split(None, 2)[:2]
 
 
 def capture(player: Player) -> str:

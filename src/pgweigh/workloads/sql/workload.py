@@ -7,7 +7,7 @@ import re
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 
-from pgweigh import process
+from pgweigh import hardware
 from pgweigh.cluster import Player, Psql, Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point, QueryPlan
@@ -18,9 +18,9 @@ from pgweigh.study.model import Count
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
-from pgweigh.workloads.sql import state
+from pgweigh.workloads.sql import remarks, state
 from pgweigh.workloads.sql.differences import Comparer, mentions, types_to_mask
-from pgweigh.workloads.sql.failures import describe, failure_notes
+from pgweigh.workloads.sql.failures import describe, failure_notes, spoils
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
 from pgweigh.workloads.sql.rehearsal import Finding, Findings, NotRepeatable, Rehearser
 from pgweigh.workloads.sql.session import SqlSession, StartingPlace
@@ -105,13 +105,15 @@ class Sql(Workload[SqlSpec]):
         self._places = context.on_all_sides(take)
 
     def rehearse(self) -> Rehearsal:
-        apart = self.spec.cold or len(self.context.sides) > len(process.ALL_CPUS)
+        apart = self.spec.cold or len(self.context.sides) > hardware.usable_cpus()
         findings = self.context.on_all_sides(self._rehearse_alone, apart=apart)
         executed = set[int]().union(*(found.executed for found in findings.values()))
-        seconds: dict[int, float] = {}
+        seconds = remarks.statement_seconds(findings)
+        if not self._script.steps:  # a DROP that nowhere found anything did no work
+            executed -= set.intersection(
+                *({f.index for f in found.failures if f.harmless} for found in findings.values())
+            )
         for found in findings.values():
-            for span, each in (found.by_span | found.unfinished).items():
-                seconds[span.start] = max(seconds.get(span.start, 0), each.behaviour.seconds)
             if found.stopped_by:  # the rows are still those that the author meant
                 executed.update(range(found.stopped_by.index, len(self._script.statements)))
         rows = find_rows(self._script, executed, seconds)
@@ -122,6 +124,8 @@ class Sql(Workload[SqlSpec]):
             key=lambda step: step.span.start,
         )
         notes = [Note(text) for text in self._script.notes]
+        notes += remarks.passed_over(self._script, steps, seconds)
+        notes += remarks.on_steps(steps, findings)
         failed = []
         for name, found in findings.items():
             notes += failure_notes(found.failures, steps, name)
@@ -136,7 +140,9 @@ class Sql(Workload[SqlSpec]):
                     notes.append(Note(text, step=step.label, build=name, level="voids"))
                 elif finding.failed:
                     causes = [
-                        f for f in found.failures if f.index < step.span.stop and not f.harmless
+                        f
+                        for f in found.failures
+                        if spoils(f, step.span) or (f.index < step.span.start and not f.harmless)
                     ]
                     failed += [f"{name}: {describe(cause)}" for cause in causes[:1] + causes[-1:]]
         notes += Comparer(
@@ -191,7 +197,8 @@ class Sql(Workload[SqlSpec]):
         first = min(span.start for span in spans)
         if self._script.snapshot_at is not None or self.spec.warmup is not None:
             return None
-        if any(_ALTER_SYSTEM.search(s.text) for s in self._script.statements[:first]):
+        earlier = self._script.statements[:first]
+        if any(each.stores_setting or _ALTER_SYSTEM.search(each.text) for each in earlier):
             return None  # a restart would put it into effect
         if any(row.repeat or self.spec.repeat for row in rows):
             return None  # the user has counted the executions, and a warm-up would add one

@@ -11,7 +11,7 @@ from pydantic import Field
 from pgweigh.builds import Build
 from pgweigh.cluster import tree_bytes
 from pgweigh.cluster.clock import Span
-from pgweigh.cluster.datadir import CHECKSUMS_BY_DEFAULT_SINCE
+from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.errors import RunFailed
 from pgweigh.model import Note, Point
 from pgweigh.study import BaseWorkload, BuildSpec, Study, entries, settings_for
@@ -35,6 +35,7 @@ class UpgradeSpec(BaseWorkload):
     readers = {"from": entries.build_spec, "args": entries.arguments}
     gives = ("time", "cpu", "instructions", "wal_bytes")
     starts_its_server = once_a_round = True
+    runs_own_programs = True
 
     old: BuildSpec = Field(alias="from")
     args: tuple[str, ...] = ()
@@ -73,7 +74,7 @@ class Upgrade(LongWorkload[UpgradeSpec]):
 
 def _initialised_like(old: Build, new: Build) -> Build:
     """pg_upgrade wants the same checksums, locale and encoding on both sides."""
-    unknown = () if old.major >= CHECKSUMS_BY_DEFAULT_SINCE else ("--no-data-checksums",)
+    unknown = () if checksums_by_default(old) else ("--no-data-checksums",)
     initdb = tuple(word for word in new.spec.initdb if word not in unknown)
     return dataclasses.replace(old, spec=old.spec.model_copy(update={"initdb": initdb}))
 

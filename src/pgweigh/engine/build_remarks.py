@@ -1,0 +1,110 @@
+"""Where the builds differ by more, or by less, than the user meant them to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pgweigh.analysis.notes import listed
+from pgweigh.builds import Build, BuildPlan, git, parts
+from pgweigh.builds.installation import pg_config
+from pgweigh.builds.machine_code import same_machine_code
+from pgweigh.cluster.datadir import checksums_by_default
+from pgweigh.engine.context import RunContext
+from pgweigh.model import Note
+
+_CLIENTS = {
+    "psql": "src/bin/psql/",
+    "pgbench": "src/bin/pgbench/",
+    "libpq": "src/interfaces/libpq/",
+    "the clients' shared code": "src/fe_utils/",
+}
+
+
+def remarks_on_builds(run: RunContext, *, measuring: bool) -> Iterator[Note]:
+    baseline = run.plans[0]
+    for plan in run.plans[1:]:
+        yield from lacking_commits(baseline, plan)
+    if not measuring:
+        return
+    if len({checksums_by_default(build) for build in run.builds}) > 1:
+        state = "on" if run.snapshots.checksums else "off"
+        yield Note(f"Data checksums are {state}, the baseline's default, on all builds.")
+    shares_client = not all(each.runs_own_programs for each in run.study.workloads.values())
+    for plan, build in zip(run.plans[1:], run.builds[1:], strict=True):
+        yield from unmeasured_change(baseline, plan, shares_client=shares_client)
+        yield from identical_code(run.builds[0], build)
+    if "llvm" in run.needed_parts:
+        yield from missing_jit(run.builds)
+
+
+def lacking_commits(baseline: BuildPlan, plan: BuildPlan) -> Iterator[Note]:
+    if not (baseline.compiled and plan.compiled):
+        return
+    theirs, own = baseline.compiled.base, plan.compiled.base
+    if not (theirs.commit and own.commit and own.major == theirs.major):
+        return
+    for repository in filter(None, dict.fromkeys((own.repository, theirs.repository))):
+        if found := git.lacking(repository, own.commit, theirs.commit):
+            count, base = found
+            text = (
+                f"{plan.spec.name} lacks {count} commit{'s' * (count > 1)} of {baseline.spec.name}"
+            )
+            if base == own.commit:
+                yield Note(f"{text}: it is itself their merge base, {base[:10]}.")
+            else:
+                advice = f"Rebase it, or take their merge base as the baseline: -b {base[:10]}."
+                yield Note(f"{text}, whose effect is in the figures too. {advice}", level="warning")
+            return
+
+
+def unmeasured_change(
+    baseline: BuildPlan, plan: BuildPlan, *, shares_client: bool
+) -> Iterator[Note]:
+    if not (plan.compiled and (change := plan.change(baseline))):
+        return
+    name, changed = plan.spec.name, parts.changed_code(*change)
+    if left_out := parts.uncompiled(*change, plan.compiled.recipe.enabled):
+        yield Note(
+            f"What {name} changes in {listed(left_out, most=4)} is not compiled here, and so not "
+            "measured. It needs another platform, a --build-option, or an entry in meson.build.",
+            level="warning",
+        )
+    clients = [c for c, prefix in _CLIENTS.items() if any(p.startswith(prefix) for p in changed)]
+    if clients and shares_client:
+        yield Note(
+            f"{name} changes {listed(clients)}, which is not measured: one psql and one pgbench "
+            'serve all builds. A workload of kind = "command" runs each build\'s own.',
+            level="warning",
+        )
+
+
+def identical_code(baseline: Build, build: Build) -> Iterator[Note]:
+    compiled = baseline.info.origin == build.info.origin == "compiled"
+    differs = baseline.info.identity != build.info.identity
+    if compiled and differs and same_machine_code(baseline, build):
+        yield Note(
+            f"{baseline.name} and {build.name} compile to identical machine code, so the "
+            "difference in their source or flags is not measured.",
+            level="warning",
+        )
+
+
+def missing_jit(builds: list[Build]) -> Iterator[Note]:
+    modules = {
+        build.name: Path(pg_config(build.prefix).get("PKGLIBDIR", build.prefix / "lib"))
+        for build in builds
+    }
+    if names := [name for name, path in modules.items() if not (path / "llvmjit.so").exists()]:
+        yield Note(
+            f"There is no JIT in {listed(names)}, so the jit settings have no effect there. "
+            "To compile builds with it, give --build-option=--with-llvm.",
+            level="warning",
+        )
+    if names := [
+        name
+        for name, path in modules.items()
+        if (path / "llvmjit.so").exists() and not (path / "bitcode/postgres.index.bc").exists()
+    ]:
+        text = f"JIT cannot inline in {listed(names)}, which has no bitcode; only make installs it."
+        yield Note(text, level="warning")

@@ -1,0 +1,60 @@
+"""What a rehearsal shows about a script that its author should know."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from textwrap import shorten
+
+from pgweigh.model import Note
+from pgweigh.script import Script, Statement
+from pgweigh.workloads.base import Step
+from pgweigh.workloads.sql.rehearsal import Findings
+
+_MUCH_OF_THE_TIME = 1 / 3
+_LEAST_SECONDS = 0.05
+_SHOWN_CHARACTERS = 40
+
+
+def statement_seconds(findings: Mapping[str, Findings]) -> dict[int, float]:
+    """By index, on the build where it took longest."""
+    seconds: dict[int, float] = {}
+    for found in findings.values():
+        tried = found.by_span | found.unfinished
+        own = found.seconds | {span.start: each.behaviour.seconds for span, each in tried.items()}
+        for index, value in own.items():
+            seconds[index] = max(seconds.get(index, 0.0), value)
+    return seconds
+
+
+def passed_over(
+    script: Script, steps: Sequence[Step], seconds: Mapping[int, float]
+) -> Iterator[Note]:
+    """Only where the author has not said what to measure."""
+    if script.steps or any(statement.argument != "off" for statement in _timings(script)):
+        return
+    total = sum(seconds.values())
+    others = seconds.keys() - {step.span.start for step in steps}
+    for index in sorted(others):
+        if seconds[index] > max(_LEAST_SECONDS, _MUCH_OF_THE_TIME * total):
+            statement = script.statements[index]
+            text = shorten(statement.template, _SHOWN_CHARACTERS, placeholder=" ...")
+            yield Note(
+                f'"{text}" ({statement.path.name}:{statement.line}) took much of the script\'s '
+                "time, but is not a row. To measure it, put \\timing on before it."
+            )
+
+
+def _timings(script: Script) -> Iterator[Statement]:
+    return (statement for statement in script.statements if statement.command == "timing")
+
+
+def on_steps(steps: Sequence[Step], findings: Mapping[str, Findings]) -> Iterator[Note]:
+    for step in steps:
+        for finding in filter(None, (found.of(step.span) for found in findings.values())):
+            yield from (Note(text, step.label, level="warning") for text in finding.warnings)
+            if finding.differs_again and (step.warmup or (step.repeat or 1) > 1):
+                text = "Only a first execution does this work, and the repeats asked for do not."
+                yield Note(text, step.label, level="warning")
+            elif finding.differs_again:
+                text = "A second execution does less work, so each round times a first one."
+                yield Note(text, step.label)
