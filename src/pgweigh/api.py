@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,12 @@ from pgweigh.engine.manifest import hash_inputs, refuse_changed_inputs
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.runs import resume_run, start_run
 from pgweigh.errors import BadInput, PgweighError, RunFailed
-from pgweigh.model import CheckResult, Ending, Outline, RunData
+from pgweigh.model import CheckResult, Outline, RunData, Stage
 from pgweigh.report import render
 from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
-from pgweigh.study import Study, load_study
+from pgweigh.review import describe_review, resume_review, start_review
+from pgweigh.study import Study, load_study, review_study
 
 PathLike = str | os.PathLike[str]
 
@@ -50,14 +51,15 @@ class Run:
     @property
     def errors(self) -> list[PgweighError]:
         """One for each point that failed."""
-        endings = {r.point: r for r in self.data.records if isinstance(r, Ending)}
-        several = len(self.data.manifest.points) > 1
+        several = len(self.data.manifest.points) != 1
         return [
             (BadInput if failure.exit_status == BadInput.exit_status else RunFailed)(
-                failure.message, failure.detail, failure.hint, str(point) if several else None
+                failure.message,
+                failure.detail,
+                failure.hint,
+                str(failure.point) if several else None,
             )
-            for point, ending in endings.items()
-            if (failure := ending.failure)
+            for failure in self.analysis.failures
         ]
 
     def report(self, format: str = "text") -> str:
@@ -69,6 +71,9 @@ class Run:
             return 1
         if errors := self.errors:
             return max(error.exit_status for error in errors)
+        problems = self.analysis.review.problems if self.analysis.review else ()
+        if any(problem.kind != "different" for problem in problems):
+            return RunFailed.exit_status
         return int(fail_if_slower and self.analysis.any_worse)
 
 
@@ -134,6 +139,30 @@ def run(
     )
 
 
+def review(
+    builds: Sequence[str],
+    *,
+    out: PathLike | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    command: str = "",
+    **choices: Any,
+) -> Run:
+    """Find what the later builds slow down or speed up. `choices` are as for `load_study`."""
+    study = review_study(builds, **choices)
+    return _recorded(
+        _run_path(study, out, "review"),
+        lambda path: start_review(
+            study, path, progress or Progress(), command=command, scheduler=scheduler
+        ),
+    )
+
+
+def dry_review(builds: Sequence[str], **choices: Any) -> str:
+    """The builds, and the parts of the suite."""
+    return describe_review(review_study(builds, **choices))
+
+
 def check(
     study: Study,
     *,
@@ -154,9 +183,8 @@ def resume(
     run_dir: PathLike, *, scheduler: str | None = None, progress: Progress | None = None
 ) -> Run:
     """Go on with a run that was interrupted, and try its failed points again."""
-    return _recorded(
-        Path(run_dir), lambda path: resume_run(path, progress or Progress(), scheduler)
-    )
+    go_on = resume_review if RunDirectory.open(Path(run_dir)).manifest.is_review else resume_run
+    return _recorded(Path(run_dir), lambda path: go_on(path, progress or Progress(), scheduler))
 
 
 def dry_run(study: Study) -> str:
@@ -217,18 +245,20 @@ def _recorded(path: Path, work: Callable[[Path], None]) -> Run:
     except KeyboardInterrupt:
         raise Interrupted(load(path) if RunDirectory.exists(path) else None) from None
     finished = load(path)
-    reportable = any(isinstance(each, Outline | CheckResult) for each in finished.data.records)
+    reportable = any(
+        isinstance(each, Outline | CheckResult | Stage) for each in finished.data.records
+    )
     if finished.errors and not reportable:
         raise finished.errors[0]
     return finished
 
 
-def _run_path(study: Study, out: PathLike | None) -> Path:
+def _run_path(study: Study, out: PathLike | None, otherwise: str = "checks") -> Path:
     """By default not under the current directory, which may be a source tree."""
     if out is not None:
         return Path(out).absolute()
     home = cache_dir() if "PGWEIGH_CACHE" in os.environ else platformdirs.user_data_path("pgweigh")
-    name = re.sub(r"[^\w.-]+", "-", next(iter(study.workloads), "checks"), flags=re.ASCII)
+    name = re.sub(r"[^\w.-]+", "-", next(iter(study.workloads), otherwise), flags=re.ASCII)
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name[:40]}-{os.getpid()}"
     paths = (home / "runs" / (f"{stem}-{n}" if n else stem) for n in itertools.count())
     return next(path for path in paths if not path.exists())

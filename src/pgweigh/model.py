@@ -163,6 +163,63 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """The changed functions that a build executed during a point's measured steps."""
+
+    point: Point
+    build: str
+    functions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TopicStep:
+    name: str
+    sql: str
+    repeat: int | None = None
+    reaches: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By build, the changed functions that it executes, if that was traced."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A review's workload. Its set-up and any of its steps make a script."""
+
+    name: str
+    setup: tuple[str, ...]
+    steps: tuple[TopicStep, ...]
+    settings: dict[str, str] = field(default_factory=dict)
+    metrics: tuple[str, ...] = ()
+    derived: bool = False
+    """From the source's tests or the catalog, and not from the standing suite."""
+
+
+StageName = Literal["screen", "confirm", "explain", "end"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of a review. The records up to the next one belong to it."""
+
+    name: StageName
+    topics: tuple[Topic, ...]
+    suite_steps: int = 0
+    """How many there were to choose from."""
+    narrowed: bool = False
+    """Only the steps that execute changed code were chosen."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A review's step that went wrong on a build, or is `skipped` since that cannot run it."""
+
+    point: Point
+    step: str
+    build: str
+    kind: Literal["crash", "error", "endless", "different", "skipped"]
+    detail: str
+
+
+@dataclass(frozen=True)
 class CheckResult:
     name: str
     build: str
@@ -233,9 +290,12 @@ class Manifest:
     study: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that the study reads, by path."""
+    changed_functions: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    """For each build with another source than the baseline's; None if they cannot be known."""
+    is_review: bool = False
 
 
-Record = Outline | Round | Ending | Profile | CheckResult | Note | Machine
+Record = Outline | Round | Ending | Profile | CheckResult | Note | Machine | Reach | Stage | Problem
 """What is appended to a run directory. A Machine is a worker that measured points."""
 
 

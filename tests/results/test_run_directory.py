@@ -9,6 +9,7 @@ from made_up_runs import MACHINE, manifest
 from pgweigh import model
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.results import RunDirectory
+from pgweigh.results.directory import FORMAT
 
 POINT = model.Point("w", (("a", 1), ("b", 1.0), ("c", True), ("d", "1")))
 NOTE = model.Note("caf\udce9 \u65e5\n\u2028", step="s", level="voids")
@@ -160,6 +161,6 @@ def test_later_keys_are_skipped_but_a_later_format_is_refused(run):
     stored = json.loads(file.read_text())
     file.write_text(json.dumps(stored | {"novelty": 1}))
     assert RunDirectory.open(run.path).manifest == MANIFEST
-    file.write_text(json.dumps(stored | {"format": 2}))
+    file.write_text(json.dumps(stored | {"format": FORMAT + 1}))
     with pytest.raises(BadInput, match="newer pgweigh"):
         RunDirectory.open(run.path)

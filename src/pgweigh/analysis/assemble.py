@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pgweigh.analysis.builds import build_notes
+from pgweigh.analysis.coverage import coverage_notes, coverage_of, reached_in
 from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts, wording
 from pgweigh.analysis.points import PointRecords, gather
 from pgweigh.analysis.profiles import profile_differences
@@ -17,7 +18,7 @@ from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, CheckResult, Machine, Manifest, Note, Point, RunData
 
 
-def analyse(data: RunData, baseline: str | None = None) -> Analysis:
+def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
     """Compares every build with `baseline`, by default the first."""
     manifest = data.manifest
     builds = _baseline_first(manifest, baseline)
@@ -29,9 +30,12 @@ def analyse(data: RunData, baseline: str | None = None) -> Analysis:
     context = Context(manifest, builds, footnotes)
     results = tuple(result for point in points for result in point.results(context))
     disturbed = tuple(_disturbed_rounds(points))
+    as_run = builds[0] == manifest.builds[0]
+    coverage = coverage_of(manifest, reached_in(data)) if as_run else None
     notes = [
         *(build_notes(builds, manifest.settings) if records else ()),
         *general,
+        *(coverage_notes(manifest, coverage) if as_run and any(p.rounds for p in records) else ()),
         *footnotes.unused(),
         *_unmatched_notes(points),
         *_never_quiet_notes(disturbed, len(records)),
@@ -54,6 +58,7 @@ def analyse(data: RunData, baseline: str | None = None) -> Analysis:
         disturbed=disturbed,
         machines=_machines(data, records),
         load_average=(min(loads), max(loads)) if loads else None,
+        coverage=coverage,
     )
 
 

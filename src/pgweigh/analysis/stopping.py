@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from pgweigh.model import BuildInfo, Manifest, Metric, Note, Purpose, Round
 from pgweigh.study.metrics import PERCENTILES
 
 _COUNTING: tuple[Purpose, ...] = ("resources", "counts", "instructions")
+_FAIR_TRIAL = 3
 
 
 class _Pairing(NamedTuple):
@@ -79,6 +81,20 @@ def rows_for_layouts(
         and not same_code(baseline, cell.build)
         and not cells.is_gross(cells.of_purpose(cell.pairs, "timing"), cell.names)
     }
+
+
+def promising_rows(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose) -> set[str]:
+    """The rows that may yet show a change. To give up on the others raises no false alarm."""
+    own = [round_ for round_ in rounds if round_.spec.purpose == purpose and not round_.suspended]
+
+    def promises(cell: _Pairing) -> bool:
+        change = stats.compare(*(cells.values_of(cell.pairs, name) for name in cell.names)).change
+        limit = math.log1p(cells.threshold_of(manifest, cell.metric))
+        scattered = change.rounds >= 2 * stats.MIN_ROUNDS and abs(change.mean) < change.half_width
+        return change.rounds < _FAIR_TRIAL or (abs(change.mean) > limit and not scattered)
+
+    pairings = _pairings(manifest, cells.readings_by_cell(own), NoteIndex(()))
+    return {cell.step for cell in pairings if promises(cell)}
 
 
 def _key(cell: _Pairing) -> tuple[str, str]:

@@ -81,6 +81,10 @@ class Result:
     warnings: tuple[str, ...] = ()
     """Those of `notes` that must not be overlooked."""
     observations: tuple[Observation, ...] = field(default=(), repr=False)
+    screened: bool = False
+    """A review's first look, which gives no verdict."""
+    reproducer: str | None = None
+    """In a review, for a changed row: a study file, relative to the run directory."""
 
     @property
     def point(self) -> Point:
@@ -178,6 +182,59 @@ class DisturbedRound:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """The functions that a build changes, by whether the measured steps executed them."""
+
+    build: str
+    reached: tuple[str, ...] | None
+    unreached: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The changed rows of a review that have one cause."""
+
+    build: str
+    verdict: Verdict
+    results: tuple[Result, ...]
+    """The largest change first. The other fields are about its step."""
+    sql: str
+    function: FunctionChange | None
+    """The one whose time changed most, if a profile shows that."""
+    changed_functions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProblemFound:
+    workload: str
+    step: str
+    build: str
+    kind: str
+    detail: str
+    reproducer: str | None
+
+
+@dataclass(frozen=True)
+class Review:
+    findings: tuple[Finding, ...] = ()
+    problems: tuple[ProblemFound, ...] = ()
+    skipped: tuple[ProblemFound, ...] = ()
+    """Steps that some build cannot run."""
+    suite_steps: int = 0
+    narrowed: bool = False
+    """Only the steps that execute changed code were tried."""
+    screened: int = 0
+    derived: int = 0
+    """Those of the screened steps that are not the suite's."""
+    suspects: int = 0
+    undecided: tuple[Result, ...] = ()
+    """Suspects that fresh rounds have neither confirmed nor cleared."""
+    left_out: tuple[str, ...] = ()
+    """Topics with steps that there was no time to screen."""
+    left_out_steps: int = 0
+
+
+@dataclass(frozen=True)
 class Analysis:
     manifest: Manifest = field(repr=False)
     builds: tuple[BuildInfo, ...] = field(repr=False)
@@ -197,6 +254,9 @@ class Analysis:
     """Those that measured."""
     load_average: tuple[float, float] | None
     """The lowest and highest over the rounds."""
+    coverage: tuple[Coverage, ...] | None = None
+    """None if it is known for no build that changes the source."""
+    review: Review | None = None
 
     @property
     def baseline(self) -> str:

@@ -4,7 +4,7 @@ from pgweigh.builds.build import Build
 from pgweigh.builds.cache import cache_dir
 from pgweigh.builds.compiling import CompileFailed
 from pgweigh.builds.extensions import with_extensions
-from pgweigh.builds.linking import relink
+from pgweigh.builds.linking import Layouts, relink
 from pgweigh.builds.opening import Tree, open_builds, open_release, open_tree
 from pgweigh.builds.plan import BuildPlan, describe_builds, plan_builds
 from pgweigh.builds.pruning import CacheItem, list_cache, prune_cache
@@ -14,6 +14,7 @@ __all__ = [
     "BuildPlan",
     "CacheItem",
     "CompileFailed",
+    "Layouts",
     "Tree",
     "cache_dir",
     "describe_builds",

@@ -20,7 +20,7 @@ class Build:
     env: dict[str, str]
     """What its programs need in their environment, and the spec's own variables."""
     link_kit: Path | None = None
-    """The object files of its postgres binary, if pgweigh compiled it."""
+    """The object files of its server and modules, if pgweigh compiled it."""
 
     @property
     def name(self) -> str:

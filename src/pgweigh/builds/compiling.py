@@ -153,7 +153,8 @@ class Compilation:
             plain = ["--enable-depend", "--without-readline", "--without-icu"]
             self._run(["sh", "configure", f"--prefix={PREFIX}", *plain, *self.recipe.arguments()])
             self.tree.remember(configured=True)
-        (self.build_dir / "src/backend/postgres").unlink(missing_ok=True)  # see link_command
+        for path in self._linked_by_make():  # so that the log shows how
+            path.unlink()
         self._run(["make", _jobs()])
         self._run(["make", _jobs(), "-C", "contrib"])
 
@@ -167,17 +168,30 @@ class Compilation:
         (stage / PREFIX.lstrip("/")).rename(prefix)
         shutil.rmtree(stage)
 
-    def link_command(self) -> tuple[str, list[str]] | None:
-        """How the postgres binary was linked, and in which part of the build directory."""
+    def link_commands(self) -> Iterator[tuple[str, list[str]]]:
+        """How the server and its modules were linked, and in which part of the build directory."""
         if self.recipe.system == "make":
             log = self.log.read_text(errors="replace")
-            commands = re.findall(r"^\S.* -o postgres\b.*$", log, re.M)
-            return ("src/backend", shlex.split(commands[-1])) if commands else None
+            commands = {m[1]: m[0] for m in re.finditer(r"^\S.* -o (\S+).*$", log, re.M)}
+            for path in self._linked_by_make():
+                if command := commands.get(path.name):
+                    yield str(path.parent.relative_to(self.build_dir)), shlex.split(command)
+            return
         argv = ["ninja", "-t", "compdb", "-x", "c_LINKER", "c_LINKER_RSP"]
         for step in json.loads(process.run(argv, cwd=self.build_dir, env=self.env).stdout):
-            if step["output"] == "src/backend/postgres":
-                return ".", shlex.split(step["command"])
-        return None
+            if re.fullmatch(
+                r"src/backend/postgres|(contrib|src/pl|src/backend)/.*\.so", step["output"]
+            ):
+                yield ".", shlex.split(step["command"])
+
+    def _linked_by_make(self) -> list[Path]:
+        patterns = [
+            "src/backend/postgres",
+            "contrib/*/*.so",
+            "src/pl/**/*.so",
+            "src/backend/**/*.so",
+        ]
+        return [path for pattern in patterns for path in self.build_dir.glob(pattern)]
 
     def _run(self, argv: list[str]) -> None:
         with self.log.open("ab") as log:

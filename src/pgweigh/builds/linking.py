@@ -1,75 +1,122 @@
-"""Linking the server again in another order, to tell a change from a lucky code layout."""
+"""Linking a build again in another order, to tell a change from a lucky code layout."""
 
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import os
 import random
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from pgweigh import process
 from pgweigh.builds import installation
 from pgweigh.builds.build import Build
-from pgweigh.builds.cache import make_readable, read_record, write_record
-from pgweigh.builds.compiling import Compilation
+from pgweigh.builds.cache import make_readable
+from pgweigh.builds.link_kit import SERVER, Link, objects_in, read_links
 from pgweigh.builds.recipe import isolated
 from pgweigh.errors import RunFailed
 
-_COMMAND = "link.json"
-
-
-def save_link_kit(compilation: Compilation, kit: Path) -> None:
-    """Copy the linker's inputs out of the work tree, which will move on to other sources."""
-    if not (command := compilation.link_command()):
-        return
-    directory, argv = command
-    root = compilation.build_dir
-    inputs = [root / directory / word for word in argv if re.fullmatch(r"[^-/].*\.[oa]", word)]
-    for archive in [path for path in inputs if path.suffix == ".a"]:
-        with archive.open("rb") as file:
-            if file.read(7) == b"!<thin>":  # only names its members
-                members = process.run(["ar", "t", archive.name], cwd=archive.parent).text
-                inputs += [archive.parent / member for member in members.splitlines()]
-    for path in inputs:
-        target = kit / os.path.relpath(path, root)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, target)
-    (kit / directory).mkdir(parents=True, exist_ok=True)
-    # Meson pads the library path with Xs, and fills it in when it installs.
-    argv = [word for word in argv if not re.fullmatch(r"-Wl,-rpath,X+", word)]
-    env = compilation.recipe.variables
-    write_record(kit / _COMMAND, {"directory": directory, "argv": argv, "env": env})
+_FEW_MODULES = 6
+_MOST_KEPT = 48
+_PADDINGS = range(16, 4096, 16)
 
 
 @contextlib.contextmanager
-def relink(build: Build, seed: int, scratch: Path) -> Iterator[Build]:
-    """The build with its server's object files linked in an order that `seed` decides."""
-    command = read_record(build.link_kit / _COMMAND) if build.link_kit else None
-    if not build.link_kit or not command:
+def relink(
+    build: Build, seed: int, scratch: Path, modules: Collection[str] = ()
+) -> Iterator[Build]:
+    """The build with its server, and these modules, linked in an order that `seed` decides."""
+    if not build.link_kit:
         raise RunFailed(f'build "{build.name}" cannot be linked again: pgweigh did not compile it')
+    links = read_links(build.link_kit)
     prefix = installation.new_directory(scratch, "layout")
     try:
         # Copies, because pg_ctl and initdb start the postgres that lies beside their real file.
         shutil.copytree(
-            build.bindir, prefix / "bin", ignore=shutil.ignore_patterns("postgres"), symlinks=True
+            build.bindir, prefix / "bin", ignore=shutil.ignore_patterns(SERVER), symlinks=True
         )
-        argv: list[str] = command["argv"]
-        argv[argv.index("-o") + 1] = str(prefix / "bin/postgres")
-        places = [index for index, word in enumerate(argv) if word.endswith(".o")]
-        objects = [argv[index] for index in places]
-        random.Random(seed).shuffle(objects)
-        for index, name in zip(places, objects, strict=True):
-            argv[index] = name
-        # Only timed rounds use it, and debug information is most of a link's work.
-        link = isolated([*argv, "-Wl,--strip-debug"], command.get("env", {}))
-        process.run(link, cwd=build.link_kit / command["directory"])
+        _link(links[SERVER], seed, prefix / "bin" / SERVER)
+        (prefix / "lib").mkdir()
+        for name in links.keys() & set(modules):
+            _link_module(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
         make_readable(prefix)
-        for part in build.prefix.iterdir():
-            if part.name != "bin":
-                (prefix / part.name).symlink_to(part)
+        for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
+            if not (link := prefix / part.relative_to(build.prefix)).exists():
+                link.symlink_to(part)
         yield installation.moved(build, prefix)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
+
+
+def _link(link: Link, seed: int, output: Path, more: Sequence[str] = ()) -> None:
+    argv = list(link.argv)
+    argv[argv.index("-o") + 1] = str(output)
+    places = [index for index, word in enumerate(argv) if word.endswith(".o")]
+    objects = [argv[index] for index in places]
+    random.Random(seed).shuffle(objects)
+    for index, name in zip(places, objects, strict=True):
+        argv[index] = name
+    argv[places[0] : places[0]] = more
+    # Only timed rounds use it, and debug information is most of a link's work.
+    process.run(isolated([*argv, "-Wl,--strip-debug"], link.env), cwd=link.directory)
+
+
+def _link_module(link: Link, seed: int, output: Path, libraries: Path) -> None:
+    """Many modules are one object file, which only padding in front of it can move."""
+    padding = output.with_suffix(".s")
+    size = random.Random(seed).choice(_PADDINGS)
+    padding.write_text(f'.text\n.skip {size}\n.section .note.GNU-stack,"",%progbits\n')
+    _link(link, seed, output, [str(padding), f"-L{libraries}"])
+    padding.unlink()
+
+
+def differing_modules(baseline: Build, build: Build) -> set[str]:
+    if not (baseline.link_kit and build.link_kit):
+        return set()
+    return {
+        name
+        for path, name in objects_in(build.link_kit).items()
+        if name != SERVER and not same_bytes(baseline.link_kit / path, build.link_kit / path)
+    }
+
+
+def same_bytes(one: Path, other: Path) -> bool:
+    return one.exists() and other.exists() and filecmp.cmp(one, other, shallow=False)
+
+
+class Layouts:
+    """Round n of every point has the same link order, so with several points each is kept."""
+
+    def __init__(
+        self, builds: Sequence[Build], scratch: Path, *, keep_on: contextlib.ExitStack | None
+    ) -> None:
+        self._scratch = scratch
+        self._stack = keep_on
+        self._differing = set[str]().union(*(differing_modules(builds[0], b) for b in builds[1:]))
+        self._kept: dict[object, Build] = {}
+
+    @contextlib.contextmanager
+    def of(self, build: Build, seed: int, workload_text: str) -> Iterator[Build]:
+        modules = self._modules(build, workload_text)
+        key = (build.name, build.prefix, seed, frozenset(modules))
+        if key in self._kept or (self._stack and len(self._kept) < _MOST_KEPT):
+            if self._stack and key not in self._kept:
+                linked = relink(build, seed, self._scratch, modules)
+                self._kept[key] = self._stack.enter_context(linked)
+            yield self._kept[key]
+        else:
+            with relink(build, seed, self._scratch, modules) as relinked:
+                yield relinked
+
+    def _modules(self, build: Build, workload_text: str) -> set[str]:
+        """Those that differ. Between versions all do, so then only those that are named."""
+        if len(self._differing) <= _FEW_MODULES:
+            return self._differing
+        names = {"plpgsql", *re.findall(r"\w+", workload_text.lower())}
+        for control in build.prefix.glob("share/extension/*.control"):
+            if control.stem in names:
+                names.update(re.findall(r"\$libdir/(\w+)", os.fsdecode(control.read_bytes())))
+        return {module for module in self._differing if module.removesuffix(".so") in names}

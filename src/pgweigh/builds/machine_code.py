@@ -18,7 +18,7 @@ def same_machine_code(one: Build, other: Build) -> bool:
     if files != _files(other.prefix):
         return False
     server_first = sorted(files, key=lambda path: path.name != "postgres")
-    return all(_same_file(one.prefix / path, other.prefix / path) for path in server_first)
+    return all(same_file(one.prefix / path, other.prefix / path) for path in server_first)
 
 
 def _files(prefix: Path) -> set[Path]:
@@ -26,7 +26,7 @@ def _files(prefix: Path) -> set[Path]:
     return {path for path in paths if not _NEVER_RUN & set(path.parts) and path.suffix != ".a"}
 
 
-def _same_file(one: Path, other: Path) -> bool:
+def same_file(one: Path, other: Path) -> bool:
     if filecmp.cmp(one, other, shallow=False):
         return True
     image = _loaded_image(one)

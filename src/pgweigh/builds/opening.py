@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh.builds import installation, linking, prebuilt
+from pgweigh.builds import installation, link_kit, prebuilt
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import Record, Say, say_nothing
 from pgweigh.builds.compiling import Compilation, compiled_tree
@@ -80,7 +80,7 @@ def _open_compiled(spec: BuildSpec, compiled: Compiled, say: Say) -> Iterator[Bu
 
 def _install(compilation: Compilation, compiled: Compiled, directory: Path) -> Record:
     compilation.install(directory / "install")
-    linking.save_link_kit(compilation, directory / "objects")
+    link_kit.save_link_kit(compilation, directory / "install", directory / "objects")
     return {"description": str(compiled), "facts": installation.read_facts(directory / "install")}
 
 

@@ -91,6 +91,8 @@ _OTHER_PLATFORMS = Part(
     r".*(win32|cygwin)|.*_" + ("(sse42|avx512|x86)" if _ON_ARM else "(aarch64|armv8|loongarch)"),
 )
 _CODE = (".c", ".h", ".cpp", ".y", ".l")
+_MOST_CHANGED_FILES = 150
+"""Sources that differ in more are two versions, and no longer a base and its patch."""
 _DIRECTIVE = re.compile(r"\s*#\s*(if|ifdef|ifndef|elif|else|endif)\b(.*)")
 
 
@@ -111,10 +113,14 @@ def changed_code(before: Snapshot, after: Snapshot) -> list[str]:
     return sorted(path for path in changed if path.endswith(_CODE))
 
 
+def differ_by_a_patch(before: Snapshot, after: Snapshot) -> bool:
+    return before.major == after.major and len(changed_code(before, after)) <= _MOST_CHANGED_FILES
+
+
 def touched(before: Snapshot, after: Snapshot) -> set[str]:
     """The parts without which some of the change would not be compiled."""
     found = set()
-    for path, old, new in _versions(before, after):
+    for path, old, new in versions(before, after):
         for name, part in PARTS.items():
             in_file = re.match(part.paths, path)
             if in_file or _split(old, [part])[1] != _split(new, [part])[1]:
@@ -127,14 +133,15 @@ def uncompiled(before: Snapshot, after: Snapshot, enabled: Collection[str]) -> l
     off = [_OTHER_PLATFORMS, *(part for name, part in PARTS.items() if name not in enabled)]
     return [
         path
-        for path, old, new in _versions(before, after)
+        for path, old, new in versions(before, after)
         if any(re.match(part.paths, path) for part in off)
         or (old != new and _split(old, off)[0] == _split(new, off)[0])
         or (not old and _is_orphan(path, before, after))
     ]
 
 
-def _versions(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str, str]]:
+def versions(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str, str]]:
+    """The path, old text and new text of each changed file of code."""
     paths = changed_code(before, after)
     old = dict(before.contents(path for path in paths if path in before.files))
     for path, new in after.contents(paths):

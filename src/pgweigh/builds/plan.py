@@ -21,8 +21,8 @@ from pgweigh.study.model import BuildSpec, Source
 _SETTING_TABLES = [
     f"src/backend/utils/misc/{name}" for name in ("guc.c", "guc_tables.c", "guc_parameters.dat")
 ]
-_MOST_CHANGED_FILES = 150
-"""Sources that differ in more are two versions, and no longer a base and its patch."""
+_ENTRY_LAYOUT = 2
+"""Raised when a cached build must hold more than it did."""
 _Wish = tuple[BuildSpec, list[Patch]]
 
 
@@ -41,7 +41,7 @@ class Compiled:
 
     @property
     def entry(self) -> Entry:
-        return Entry(f"build-{self.identity[:20]}")
+        return Entry(f"build-{digest(self.identity, _ENTRY_LAYOUT)[:20]}")
 
     def __str__(self) -> str:
         how = " ".join([self.recipe.compiler, self.recipe.cflags, *self.recipe.arguments()])
@@ -79,9 +79,7 @@ class BuildPlan:
         before, after = self.compiled.base, self.compiled.source
         if self is not baseline and baseline.compiled:
             other = baseline.compiled.source
-            if other.major == after.major and (
-                len(parts.changed_code(other, after)) <= _MOST_CHANGED_FILES
-            ):
+            if parts.differ_by_a_patch(other, after):
                 before = other
         return (before, after) if before.digest != after.digest else None
 

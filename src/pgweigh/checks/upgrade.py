@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import process
-from pgweigh.builds import Build, open_builds, plan_builds, with_extensions
+from pgweigh.builds import Build, Layouts, open_builds, plan_builds, with_extensions
 from pgweigh.builds.cache import say_nothing
 from pgweigh.checks.bench import Bench, Subject
 from pgweigh.checks.comparing import difference
@@ -164,6 +164,7 @@ def _context(bench: Bench, spec: UpgradeCheck, old: Build, subject: Subject) -> 
         client=bench.client,
         workspace=bench.workspace,
         snapshots=bench.snapshots,
+        layouts=Layouts([new], bench.workspace.path, keep_on=None),
         deadline=Deadline(),
         say=say_nothing,
         old=old,

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pgweigh.cli import bisect, cache, check, doctor, report, resume, run
+from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 from pgweigh.errors import PgweighError, RunFailed
 
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(review.review)
 app.command()(check.check)
 app.command()(resume.resume)
 app.command()(report.report)
@@ -49,6 +50,7 @@ def _pgweigh(
     """Did this change make PostgreSQL faster, by how much, why, and is it still correct?
 
     \b
+      pgweigh review -b master -b master+v3.patch
       pgweigh run test.sql -b 15 -b 16
       pgweigh run test.sql -b master -b master+v3.patch
       pgweigh run study.toml

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pgweigh.errors import BadInput
+
+if TYPE_CHECKING:
+    from pgweigh.study import Options
 
 
 class Format(StrEnum):
@@ -17,6 +20,19 @@ class Format(StrEnum):
     json = "json"
     csv = "csv"
     html = "html"
+
+
+class Schedule(StrEnum):
+    auto = "auto"
+    duet = "duet"
+    alternate = "alternate"
+    solo = "solo"
+
+
+class Layouts(StrEnum):
+    auto = "auto"
+    on = "on"
+    off = "off"
 
 
 Builds = Annotated[
@@ -82,6 +98,56 @@ BuildOptions = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")]
+EachPatch = Annotated[
+    bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
+]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("-m", "--metric", metavar="NAME", help="Also observe this, like wal_bytes."),
+]
+Profile = Annotated[
+    bool, typer.Option("--profile", help="Also show in which functions the time changed.")
+]
+Rounds = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="A fixed count. By default, until the verdicts settle."),
+]
+MaxTime = Annotated[
+    str | None,
+    typer.Option(metavar="DURATION", help="Limit on measuring, builds excluded, such as 10m."),
+]
+ScheduleChoice = Annotated[Schedule, typer.Option(help="How the builds share the machine.")]
+LayoutsChoice = Annotated[
+    Layouts, typer.Option(help="Link compiled builds in a fresh order for each round.")
+]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Print builds, cells and statement roles; build nothing."),
+]
+
+
+def how_to_run(
+    profile: bool,
+    each_patch: bool,
+    rounds: int | None,
+    max_time: str | None,
+    threshold: str | None,
+    schedule: Schedule,
+    layouts: Layouts,
+    seed: int,
+) -> Options:
+    from pgweigh import study
+
+    return study.Options(
+        profile=profile,
+        each_patch=each_patch,
+        rounds=rounds,
+        max_time=None if max_time is None else study.parse_duration(max_time),
+        threshold=None if threshold is None else study.parse_threshold(threshold),
+        schedule=schedule.value,
+        layouts=layouts.value,
+        seed=seed,
+    )
 
 
 def parse_variables(texts: list[str] | None) -> dict[str, Any]:

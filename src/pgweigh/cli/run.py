@@ -1,7 +1,6 @@
 """pgweigh run"""
 
 import functools
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,19 +9,6 @@ import typer
 from pgweigh.cli import options
 from pgweigh.cli.outcome import carry_out, command_line
 from pgweigh.cli.output import show
-
-
-class Schedule(StrEnum):
-    auto = "auto"
-    duet = "duet"
-    alternate = "alternate"
-    solo = "solo"
-
-
-class Layouts(StrEnum):
-    auto = "auto"
-    on = "on"
-    off = "off"
 
 
 def run(
@@ -48,46 +34,26 @@ def run(
     setup: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A psql script that makes the data, once.")
     ] = None,
-    each_patch: Annotated[
-        bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
-    ] = False,
+    each_patch: options.EachPatch = False,
     settings: options.Settings = None,
     variables: options.Variables = None,
-    metrics: Annotated[
-        list[str] | None,
-        typer.Option("-m", "--metric", metavar="NAME", help="Also observe this, like wal_bytes."),
-    ] = None,
-    profile: Annotated[
-        bool, typer.Option("--profile", help="Also show in which functions the time changed.")
-    ] = False,
+    metrics: options.Metrics = None,
+    profile: options.Profile = False,
     checks: options.Checks = None,
     only: options.Only = None,
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another size of the study, such as full.")
     ] = None,
-    rounds: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="A fixed count. By default, until the verdicts settle."),
-    ] = None,
-    max_time: Annotated[
-        str | None,
-        typer.Option(metavar="DURATION", help="Limit on measuring, builds excluded, such as 10m."),
-    ] = None,
+    rounds: options.Rounds = None,
+    max_time: options.MaxTime = None,
     threshold: options.Threshold = None,
-    schedule: Annotated[
-        Schedule, typer.Option(help="How the builds share the machine.")
-    ] = Schedule.auto,
-    layouts: Annotated[
-        Layouts, typer.Option(help="Link compiled builds in a fresh order for each round.")
-    ] = Layouts.auto,
+    schedule: options.ScheduleChoice = options.Schedule.auto,
+    layouts: options.LayoutsChoice = options.Layouts.auto,
     seed: options.Seed = 0,
     out: options.Out = None,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
-    dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Print builds, cells and statement roles; build nothing."),
-    ] = False,
+    dry_run: options.DryRun = False,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Compare builds on a script or a study."""
@@ -109,15 +75,8 @@ def run(
         checks=checks or (),
         only=only or (),
         preset=preset,
-        options=studies.Options(
-            profile=profile,
-            each_patch=each_patch,
-            rounds=rounds,
-            max_time=None if max_time is None else studies.parse_duration(max_time),
-            threshold=None if threshold is None else studies.parse_threshold(threshold),
-            schedule=schedule.value,
-            layouts=layouts.value,
-            seed=seed,
+        options=options.how_to_run(
+            profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
         ),
     )
 

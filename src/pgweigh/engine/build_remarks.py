@@ -30,7 +30,7 @@ def remarks_on_builds(run: RunContext, *, measuring: bool) -> Iterator[Note]:
     if len({checksums_by_default(build) for build in run.builds}) > 1:
         state = "on" if run.snapshots.checksums else "off"
         yield Note(f"Data checksums are {state}, the baseline's default, on all builds.")
-    shares_client = not all(each.runs_own_programs for each in run.study.workloads.values())
+    shares_client = {each.runs_own_programs for each in run.study.workloads.values()} != {True}
     for plan, build in zip(run.plans[1:], run.builds[1:], strict=True):
         yield from unmeasured_change(baseline, plan, shares_client=shares_client)
         yield from identical_code(run.builds[0], build)

@@ -9,10 +9,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pgweigh.builds import Build, BuildPlan, open_builds, open_release, plan_builds, with_extensions
+from pgweigh.builds import (
+    Build,
+    BuildPlan,
+    Layouts,
+    open_builds,
+    open_release,
+    plan_builds,
+    with_extensions,
+)
 from pgweigh.checks import inspect_checks, twins_suffice
 from pgweigh.cluster import Psql, Server, Workspace
 from pgweigh.cluster.datadir import checksums_by_default
+from pgweigh.coverage import Change, Tracer, find_change
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.cpus import Claim, claim_cpu
@@ -49,7 +58,30 @@ class RunContext:
     """The optional parts of PostgreSQL that the settings and scripts use."""
     uncounted: dict[str, dict[str, str]]
     """By build, the metrics that it does not count, and why."""
+    layouts: Layouts
+    reached: dict[str, set[str]] = field(default_factory=dict)
+    """By build, the changed functions that the points so far have executed."""
     _extended: dict[tuple[str, tuple[Path, ...]], Build] = field(default_factory=dict)
+
+    @functools.cached_property
+    def changes(self) -> dict[str, Change | None]:
+        """For each build with another source than the baseline's."""
+
+        def source(plan: BuildPlan, build: Build) -> str:
+            return plan.compiled.source.digest if plan.compiled else build.info.identity
+
+        baseline, *others = zip(self.plans, self.builds, strict=True)
+        self.progress.status("comparing the builds' machine code")
+        return {
+            build.name: find_change(baseline, (plan, build))
+            for plan, build in others
+            if source(plan, build) != source(*baseline)
+        }
+
+    @functools.cached_property
+    def tracers(self) -> dict[str, Tracer]:
+        changes = self.changes.items()
+        return {name: Tracer(c.sites, self.workspace) for name, c in changes if c and c.sites}
 
     def at(self, point: Point, deadline: Deadline) -> PointContext:
         spec = workload_at(self.study, point)
@@ -72,6 +104,7 @@ class RunContext:
             client=self.client,
             workspace=self.workspace,
             snapshots=self.snapshots,
+            layouts=self.layouts,
             deadline=deadline,
             say=self.progress.say,
             old=old and self._with_modules(old, modules),
@@ -133,9 +166,10 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
         ]
         uncounted = dict(zip((b.name for b in builds), together(trials, Deadline()), strict=True))
         claim = stack.enter_context(claim_cpu())
+        layouts = Layouts(builds, workspace.path, keep_on=None if len(all_points) == 1 else stack)
         yield RunContext(
             *(study, plans, builds, client, workspace, snapshots, claim, progress, old_builds),
-            *(measuring, needed, uncounted),
+            *(measuring, needed, uncounted, layouts),
         )
 
 

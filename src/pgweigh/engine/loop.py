@@ -31,7 +31,12 @@ def unfinished(study: Study, data: RunData) -> list[Assignment]:
     return [assignment for group in groups.values() for assignment in group]
 
 
-def measure_here(run: RunContext, data: RunData, record: Callable[[Record], None]) -> None:
+def measure_here(
+    run: RunContext,
+    data: RunData,
+    record: Callable[[Record], None],
+    method: type[Measurement] = Measurement,
+) -> None:
     assignments = unfinished(run.study, data)
     if assignments and run.claim.shared:
         text = "Other pgweigh runs had claimed every CPU, so this one shared theirs."
@@ -39,7 +44,7 @@ def measure_here(run: RunContext, data: RunData, record: Callable[[Record], None
         record(Note(text, level="warning"))
     limit = run.study.options.max_time
     deadline = Deadline(limit)
-    waiting = [Measurement(run, data.manifest, each, deadline, record) for each in assignments]
+    waiting = [method(run, data.manifest, each, deadline, record) for each in assignments]
     groups = {each: setup_group(run.study, each.point) for each in waiting}
     free_bytes = shutil.disk_usage(run.workspace.path).free
     suspended: list[Measurement] = []

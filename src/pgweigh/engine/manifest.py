@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import platform
 import socket
@@ -45,11 +46,23 @@ def this_machine(pinned_to: int | None = None) -> Machine:
 
 
 def describe_run(run: RunContext, command: str) -> Manifest:
-    study, options = run.study, run.study.options
-    return Manifest(
-        builds=tuple(build.info for build in run.builds),
-        metrics=metrics_as_read(study),
+    changes = run.changes if run.measuring else {}
+    return dataclasses.replace(
+        manifest_of(run.study, tuple(build.info for build in run.builds), command),
         machine=this_machine(run.claim.cpu if run.measuring else None),
+        notes=tuple(_notes(run)),
+        changed_functions={
+            name: each.functions if each else None for name, each in changes.items()
+        },
+    )
+
+
+def manifest_of(study: Study, builds: tuple[BuildInfo, ...], command: str) -> Manifest:
+    options = study.options
+    return Manifest(
+        builds=builds,
+        metrics=metrics_as_read(study),
+        machine=this_machine(),
         title=study.title,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
@@ -59,7 +72,6 @@ def describe_run(run: RunContext, command: str) -> Manifest:
         fixed_rounds=options.rounds,
         settings={**study.settings, **options.settings},
         points=tuple(points(study)),
-        notes=tuple(_notes(run)),
         study=study.model_dump(mode="json"),
         inputs=hash_inputs(study),
     )

@@ -72,9 +72,12 @@ def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal) -> A
             layouts = "on"
     wanted: list[Purpose] = ["layout" if layouts == "on" else "timing", *_OTHER_PURPOSES]
     purposes = [purpose for purpose in wanted if metrics_in(context, purpose)]
-    if options.profile:
+    if options.stage == "explain":
+        purposes = ["profile"]
+    elif options.profile:
         purposes.append("profile")
-    return Agenda(manifest, rehearsal.rows, tuple(purposes), layouts == "auto", rehearsal.notes)
+    relink, reviewing = layouts == "auto", bool(options.stage)
+    return Agenda(manifest, rehearsal.rows, tuple(purposes), relink, rehearsal.notes, reviewing)
 
 
 def plans_for(

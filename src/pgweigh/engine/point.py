@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pgweigh.deadline import Deadline
-from pgweigh.engine import agreement, planning, profiling
+from pgweigh.engine import agreement, planning, profiling, tracing
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.observe import TIMED
 from pgweigh.engine.policy import DEFAULT_SECONDS, NextRound, Reason, next_round
@@ -33,6 +33,7 @@ from pgweigh.workloads import Workload
 from pgweigh.workloads.readiness import cold_in_memory
 
 _LIKELY_ROUNDS = 8
+_TRACED_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,13 @@ class Measurement:
         self._checks = {r for r in assignment.earlier if isinstance(r, CheckResult)}
         self._solo: str | None = None
         self._apart: dict[str, str] = {}
-        self._compared = False
+        # A review's steps are short and compute, and were traced before they were chosen.
+        self._compared = self._traced = bool(self._options.stage)
 
     def advance(self, seconds: float | None, points_left: int = 0) -> Ending:
         """Record rounds for about so long, and an ending. A failure ends this point alone."""
-        self._share = Deadline(seconds, parent=self._deadline)
+        # A review's points come in order of importance, and each takes what it needs.
+        self._share = Deadline(None if self._options.stage else seconds, parent=self._deadline)
         self._points_left = points_left
         try:
             if not self.workload:
@@ -138,6 +141,8 @@ class Measurement:
     def _all_rounds(self) -> Reason:
         agenda = planning.agenda(self._context, self._manifest, self._rehearsal)
         while True:
+            if self._rounds and not self._traced:
+                self._trace()
             wanted = next_round(agenda, self._rounds, self._share.remaining())
             if not isinstance(wanted, NextRound):
                 return wanted
@@ -159,6 +164,16 @@ class Measurement:
                 finished = self._checked(performance, wanted)
             if finished.samples or not performance.round.samples:
                 self._keep(finished)
+
+    def _trace(self) -> None:
+        """After the first round, and not at the price of the second."""
+        if len(self._rounds) == 1 and self._share.remaining() < 2 * self._rounds[0].seconds:
+            return
+        self._traced = True
+        wanted = NextRound("timing", self._rehearsal.rows, _TRACED_SECONDS)
+        plans = planning.plans_for(self._context, self._plans, wanted)
+        for reach in tracing.trace_point(self._run, self._workload, plans):
+            self._record(reach)
 
     def _try_round(self, wanted: NextRound, spec: RoundSpec) -> Performance | None:
         plans = planning.plans_for(self._context, self._plans, wanted)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pgweigh import process
-from pgweigh.builds import Build, relink
+from pgweigh.builds import Build
 from pgweigh.deadline import Deadline
 from pgweigh.engine.observe import gives_times, metrics_in, probes_for
 from pgweigh.engine.runner import Runner
@@ -23,6 +23,7 @@ from pgweigh.model import Round, RoundSpec
 from pgweigh.probes.base import Probe
 from pgweigh.probes.outside import OutsideLoad
 from pgweigh.schedules import StepPlan, rotated, schedule_of
+from pgweigh.study import script_texts
 from pgweigh.together import together
 from pgweigh.workloads import RoundContext, Side, Workload
 
@@ -80,6 +81,18 @@ def run_round(
 
 
 @contextlib.contextmanager
+def in_another_layout(workload: Workload[Any], side: Side, seed: str) -> Iterator[Side]:
+    """The side as it is, if it cannot be linked again."""
+    if not side.build.can_relink:
+        yield side
+        return
+    number = random.Random(f"{seed} {side.name}").getrandbits(32)
+    named = [f"{workload.spec.extensions} {side.settings}", *script_texts(workload.spec)]
+    with workload.context.layouts.of(side.build, number, " ".join(named)) as build:
+        yield dataclasses.replace(side, build=build)
+
+
+@contextlib.contextmanager
 def _open_runners(
     workload: Workload[Any],
     sides: Sequence[Side],
@@ -90,10 +103,9 @@ def _open_runners(
     stacks = [contextlib.ExitStack() for _ in sides]
 
     def open_one(side: Side, stack: contextlib.ExitStack) -> Runner:
-        if spec.purpose == "layout" and side.build.can_relink:
-            seed = random.Random(f"{spec.seed} {spec.index} {side.name}").getrandbits(32)
-            build = stack.enter_context(relink(side.build, seed, workload.context.workspace.path))
-            side = dataclasses.replace(side, build=build)
+        if spec.purpose == "layout":
+            seed = f"{spec.seed} {spec.index}"
+            side = stack.enter_context(in_another_layout(workload, side, seed))
         probes = [*more_probes(), *probes_for(workload.context, side, spec.purpose)]
         for probe in probes:
             stack.callback(probe.close)

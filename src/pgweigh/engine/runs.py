@@ -11,6 +11,7 @@ from pgweigh.engine.checking import check_builds
 from pgweigh.engine.context import open_run
 from pgweigh.engine.loop import measure_here
 from pgweigh.engine.manifest import describe_run, refuse_changed_builds, refuse_changed_inputs
+from pgweigh.engine.point import Measurement
 from pgweigh.engine.progress import Progress
 from pgweigh.errors import BadInput
 from pgweigh.model import Manifest
@@ -40,7 +41,7 @@ def start_run(
             return directory
 
         if scheduler and measuring:
-            dispatcher = stack.enter_context(_dispatcher(scheduler, study, progress))
+            dispatcher = stack.enter_context(open_dispatcher(scheduler, study, progress))
             directory = create(dispatcher.describe(command))
             _finish_on_cluster(dispatcher, study, directory, progress)
         else:
@@ -58,7 +59,7 @@ def resume_run(path: Path, progress: Progress, scheduler: str | None = None) -> 
         refuse_changed_inputs(manifest.inputs)
         study = Study.model_validate(manifest.study)
         if scheduler and manifest.points:
-            with _dispatcher(scheduler, study, progress) as dispatcher:
+            with open_dispatcher(scheduler, study, progress) as dispatcher:
                 refuse_changed_builds(manifest, dispatcher.describe("").builds)
                 _finish_on_cluster(dispatcher, study, directory, progress)
         else:
@@ -77,7 +78,9 @@ def _finish_on_cluster(
             check_builds(run, directory)
 
 
-def _dispatcher(address: str, study: Study, progress: Progress) -> Dispatcher:
+def open_dispatcher(
+    address: str, study: Study, progress: Progress, method: type[Measurement] = Measurement
+) -> Dispatcher:
     try:
         from pgweigh.engine.remote.dispatch import Dispatcher
     except ModuleNotFoundError as error:
@@ -85,4 +88,4 @@ def _dispatcher(address: str, study: Study, progress: Progress) -> Dispatcher:
             f'--scheduler needs the package "{error.name}"',
             hint='Install pgweigh with its extra "cluster", here and on each worker.',
         ) from None
-    return Dispatcher(address, study, progress)
+    return Dispatcher(address, study, progress, method)

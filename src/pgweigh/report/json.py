@@ -36,6 +36,8 @@ def render_json(analysis: Analysis) -> str:
         "profiles": analysis.profiles,
         "plans": analysis.plans,
         "disturbed": analysis.disturbed,
+        "coverage": analysis.coverage,
+        "review": analysis.review,
     }
     return "{\n" + ",\n".join(f' "{key}": {_lines(v)}' for key, v in report.items()) + "\n}\n"
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
 from pgweigh.report import figures, prose
 from pgweigh.report.columns import marks
-from pgweigh.report.labels import one_line
-from pgweigh.report.table import Entry, Table, tabulate
+from pgweigh.report.labels import one_line, valid_unicode
+from pgweigh.report.review import Block, review_blocks
+from pgweigh.report.table import Entry, Footnotes, Table, tabulate
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _SPECIAL = re.compile(
@@ -29,15 +30,14 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
     if analysis.manifest.title:
         yield f"## {_escape(analysis.manifest.title)}"
     yield from (f"> **Warning:** {_escape(text)}" for text in analysis.warnings)
-    tables, footnotes = tabulate(analysis)
-    place = ""
-    for table in tables:
-        if table.place != place:
-            place = table.place
-            yield f"### {_escape(place)}"
-        yield from _table(table, [build.name for build in analysis.builds])
-    if not (tables or analysis.checks or analysis.failures):
-        yield "Nothing was measured."
+    if analysis.review:
+        numbered = Footnotes(analysis)
+        for block in review_blocks(analysis, numbered):
+            yield from _review_block(block, analysis.baseline)
+        footnotes = list(numbered.by_text.values())
+    else:
+        tables, footnotes = tabulate(analysis)
+        yield from _tables(tables, analysis)
     for note in footnotes:
         yield f"\\[{note.number}\\] {'**Warning:** ' * note.warning}{_escape(note.text)}"
     for failure in analysis.failures:
@@ -55,6 +55,26 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
         yield _checks(analysis)
     yield "### Set-up"
     yield _bullets(_setup(analysis))
+
+
+def _review_block(block: Block, baseline: str) -> Iterator[str]:
+    if isinstance(block, Table):
+        yield from _table(block, [baseline, block.rows[0].entries[0].build])
+    elif block.kind == "code":
+        yield "\n".join(f"    {line}" for line in valid_unicode(block.text).splitlines())
+    else:
+        yield "### " * (block.kind == "heading") + _escape(block.text)
+
+
+def _tables(tables: Sequence[Table], analysis: Analysis) -> Iterator[str]:
+    place = ""
+    for table in tables:
+        if table.place != place:
+            place = table.place
+            yield f"### {_escape(place)}"
+        yield from _table(table, [build.name for build in analysis.builds])
+    if not (tables or analysis.checks or analysis.failures):
+        yield "Nothing was measured."
 
 
 def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:

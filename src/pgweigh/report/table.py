@@ -69,9 +69,9 @@ class Footnote:
     warning: bool
 
 
-class _Footnotes:
-    def __init__(self, warnings: set[str]) -> None:
-        self.warnings = warnings
+class Footnotes:
+    def __init__(self, analysis: Analysis) -> None:
+        self.warnings = {text for result in analysis.results for text in result.warnings}
         self.by_text: dict[str, Footnote] = {}
 
     def numbers(self, texts: Iterable[str]) -> tuple[int, ...]:
@@ -92,7 +92,7 @@ def tabulate(analysis: Analysis) -> tuple[list[Table], list[Footnote]]:
     trends: dict[tuple[str, Params, str, str], list[Trend]] = defaultdict(list)
     for trend in analysis.trends:
         trends[trend.workload, tuple(trend.params.items()), trend.metric, trend.step].append(trend)
-    footnotes = _Footnotes({text for result in analysis.results for text in result.warnings})
+    footnotes = Footnotes(analysis)
     tables = []
     for (workload, others), metrics in places.items():
         named = len(places) > 1 or others
@@ -123,6 +123,10 @@ def metric_title(result: Result) -> str:
 _Rows = dict[str, list[Result]]
 
 
+def table_of_steps(rows: _Rows, footnotes: Footnotes) -> Table:
+    return _table("", None, None, rows, (), footnotes)
+
+
 def _split(results: Sequence[Result], variable: str | None) -> list[tuple[str | None, _Rows]]:
     """A sweep gets a table per step. Other steps share one, or one for each clock."""
     steps: dict[str, _Rows] = defaultdict(lambda: defaultdict(list))
@@ -148,7 +152,7 @@ def _table(
     variable: str | None,
     rows: _Rows,
     trends: Sequence[Trend],
-    footnotes: _Footnotes,
+    footnotes: Footnotes,
 ) -> Table:
     results = [result for row in rows.values() for result in row]
     leading = next((result for result in results if result.clock), results[0])

@@ -12,7 +12,8 @@ from pgweigh.model import CheckResult
 from pgweigh.report import figures, prose
 from pgweigh.report.columns import WIDTH, lay_out, marks, short_names, wrap
 from pgweigh.report.labels import ascii_line, ascii_text, shorten
-from pgweigh.report.table import Footnote, Table, tabulate
+from pgweigh.report.review import Block, review_blocks
+from pgweigh.report.table import Footnote, Footnotes, Table, tabulate
 
 
 def render_text(analysis: Analysis) -> str:
@@ -25,10 +26,15 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
         title = wrap(analysis.manifest.title)
         yield [*title, "=" * max(map(len, title))]
     yield [line for text in analysis.warnings for line in wrap(text, "WARNING: ")]
-    tables, footnotes = tabulate(analysis)
-    yield from _tables(tables, names)
-    if not (tables or analysis.checks or analysis.failures):
-        yield ["Nothing was measured."]
+    if analysis.review:
+        numbered = Footnotes(analysis)
+        yield from (_block(block, names) for block in review_blocks(analysis, numbered))
+        footnotes = list(numbered.by_text.values())
+    else:
+        tables, footnotes = tabulate(analysis)
+        yield from _tables(tables, names)
+        if not (tables or analysis.checks or analysis.failures):
+            yield ["Nothing was measured."]
     yield [line for footnote in footnotes for line in _footnote(footnote)]
     yield from map(_failure, analysis.failures)
     loud = set(analysis.warnings)
@@ -36,12 +42,26 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
     if left_out := [line for text in prose.disturbances(analysis) for line in wrap(text, "  ")]:
         yield ["Disturbed, not counted:", *left_out]
     headings = shorten((prose.profile_heading(analysis, p) for p in analysis.profiles), WIDTH - 9)
-    for profile in analysis.profiles:
+    for profile in () if analysis.review else analysis.profiles:
         heading = f"Profile: {headings[prose.profile_heading(analysis, profile)]}"
         yield [heading, *wrap(prose.profile_summary(profile))]
         yield _functions(profile, names)
     yield _checks(analysis.checks)
     yield [line for label, text in prose.setup(analysis) for line in _setup(label, text)]
+
+
+def _block(block: Block, names: dict[str, str]) -> list[str]:
+    if isinstance(block, Table):
+        shown = [next(iter(names)), block.rows[0].entries[0].build]
+        return lay_out(block, {name: names[name] for name in shown}, [])
+    if block.kind == "code":
+        lines = block.text.splitlines()
+        indents = ("    " + " " * min(20, len(line) - len(line.lstrip())) for line in lines)
+        return [
+            part for line, i in zip(lines, indents, strict=True) for part in wrap(line, i, f"{i}  ")
+        ]
+    lines = wrap(block.text)
+    return [*lines, "-" * len(lines[0])] if block.kind == "heading" else lines
 
 
 def _tables(tables: Sequence[Table], names: dict[str, str]) -> Iterator[list[str]]:

@@ -16,7 +16,7 @@ from pgweigh.errors import BadInput, RunFailed
 from pgweigh.results import codec
 from pgweigh.results.artifacts import exports, safe_name
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "manifest.json"
 _RECORDS = "records.jsonl"
 _BLOCK = 2**16
@@ -28,6 +28,9 @@ _TAGS: dict[type[model.Record], str] = {
     model.CheckResult: "check",
     model.Note: "note",
     model.Machine: "machine",
+    model.Reach: "reach",
+    model.Stage: "stage",
+    model.Problem: "problem",
 }
 _KINDS = {tag: kind for kind, tag in _TAGS.items()}
 
@@ -101,7 +104,7 @@ class RunDirectory:
             if raw["format"] > FORMAT:
                 raise BadInput(
                     "run directory was written by a newer pgweigh",
-                    detail=f"its format is {raw['format']}; this version reads format {FORMAT}",
+                    detail=f"its format is {raw['format']}; this version reads up to {FORMAT}",
                     hint="upgrade pgweigh",
                     where=str(path),
                 )

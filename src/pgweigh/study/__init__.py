@@ -2,7 +2,7 @@
 
 from pgweigh.study.buildspec import parse_build_spec, parse_build_specs
 from pgweigh.study.inputs import input_files, script_texts, scripts_of
-from pgweigh.study.loading import checks_study, load_study
+from pgweigh.study.loading import checks_study, load_study, review_study
 from pgweigh.study.metrics import metric_catalog, metrics_for
 from pgweigh.study.model import (
     Background,
@@ -81,6 +81,7 @@ __all__ = [
     "parse_variable",
     "points",
     "protected_settings",
+    "review_study",
     "script_texts",
     "scripts_of",
     "settings_for",

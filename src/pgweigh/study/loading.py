@@ -21,6 +21,8 @@ from pgweigh.study.studyfile import Preset, StudyFile, Sweep, read_study_file
 from pgweigh.study.values import checked_setting, checked_variable, nearest
 from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
 
+_REVIEW_THRESHOLD = 0.03
+
 
 def load_study(
     path: str | Path | None = None,
@@ -119,6 +121,39 @@ def checks_study(
         path, builds=builds, repo=repo, checks=names, cflags=cflags, build_options=build_options
     )
     return study.model_copy(update={"checks": {name: study.checks[name] for name in names}})
+
+
+def review_study(
+    builds: Sequence[str],
+    *,
+    repo: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+    metrics: Sequence[str] = (),
+    checks: Sequence[str] = (),
+    only: Sequence[str] = (),
+    options: Options | None = None,
+    cflags: str | None = None,
+    build_options: Sequence[str] = (),
+) -> Study:
+    """A study for `pgweigh review`, which finds its own workloads."""
+    _check_repository(repo)
+    chosen = _options(options or Options(), settings or {}, metrics)
+    specs = with_flags(_builds(builds, repo, ()), cflags, build_options)
+    if len(specs) < 2 and not (chosen.each_patch and specs[0].patches):
+        hint = "Name the baseline first: -b master -b master+v3.patch."
+        raise BadInput("a review needs two builds", hint=hint)
+    known = workload_class(DEFAULT_KIND).Spec.gives
+    for name in chosen.metrics:
+        if name not in known:
+            raise BadInput(f'a review cannot observe "{name}"', hint=nearest(name, known))
+    threshold = _REVIEW_THRESHOLD if chosen.threshold is None else chosen.threshold
+    update = {"threshold": threshold, "topics": (*chosen.topics, *only)}
+    return Study(
+        directory=Path.cwd(),
+        builds=specs,
+        checks=with_checks({}, checks),
+        options=chosen.model_copy(update=update),
+    )
 
 
 def _check_repository(repo: Path | None) -> None:

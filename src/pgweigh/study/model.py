@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, field_validator
 
-from pgweigh.model import Value
+from pgweigh.model import StageName, Value
 from pgweigh.study.document import Place
 from pgweigh.study.kinds import workload_class
 
@@ -241,6 +241,10 @@ class Options(Frozen):
     parts_follow_changes: bool = True
     """Turn on the optional parts that the builds' changes touch. All steps of a bisection must
     have the same ones."""
+    topics: tuple[str, ...] = ()
+    """The parts of the standing suite that a review is limited to."""
+    stage: StageName | None = None
+    """A review sets it for each of its parts."""
 
 
 class Study(Frozen):

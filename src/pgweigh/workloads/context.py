@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pgweigh import hardware, process
-from pgweigh.builds import Build
+from pgweigh.builds import Build, Layouts
 from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
 from pgweigh.errors import PgweighError
@@ -55,6 +55,7 @@ class PointContext:
     """The one psql and pgbench for all sides."""
     workspace: Workspace
     snapshots: Snapshots
+    layouts: Layouts
     deadline: Deadline
     say: Callable[[str], None]
     old: Build | None = None

@@ -18,7 +18,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.loop import unfinished
 from pgweigh.engine.manifest import hash_inputs
-from pgweigh.engine.point import Assignment, failed_ending
+from pgweigh.engine.point import Assignment, Measurement, failed_ending
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.remote import tasks
 from pgweigh.engine.remote.parcel import pack
@@ -40,9 +40,12 @@ class _Job:
 
 
 class Dispatcher:
-    def __init__(self, address: str, study: Study, progress: Progress) -> None:
+    def __init__(
+        self, address: str, study: Study, progress: Progress, method: type[Measurement]
+    ) -> None:
         preflight.inspect_workloads(study, points(study))
         self._study = study
+        self._method = method
         self._progress = progress
         self._parcel = pack(study, progress.say)
         self._hosts: dict[str, str] = {}
@@ -128,7 +131,8 @@ class Dispatcher:
         limit = None if self._study.options.max_time is None else deadline.remaining()
         assignment = dataclasses.replace(assignment, seconds=limit and limit / turns)
         mailbox = distributed.Queue(client=self._client)
-        future = self._submit(tasks.measure, worker, data.manifest, assignment, limit, mailbox.name)
+        arguments = (data.manifest, assignment, limit, mailbox.name, self._method)
+        future = self._submit(tasks.measure, worker, *arguments)
         return _Job(assignment, worker, future, mailbox)
 
     def _submit(self, task: Callable[..., Any], worker: str, *arguments: Any) -> Any:

@@ -35,7 +35,12 @@ def describe(parcel: Parcel) -> Manifest:
 
 
 def measure(
-    parcel: Parcel, manifest: Manifest, assignment: Assignment, limit: float | None, mailbox: str
+    parcel: Parcel,
+    manifest: Manifest,
+    assignment: Assignment,
+    limit: float | None,
+    mailbox: str,
+    method: type[Measurement],
 ) -> None:
     """Each record goes to the queue `mailbox` as it is made, so that none is lost with us."""
     queue = distributed.Queue(mailbox)
@@ -48,7 +53,7 @@ def measure(
             queue.put(pickle.dumps(record))
 
         send(this_machine(run.claim.cpu))
-        Measurement(run, manifest, assignment, deadline, send).advance(assignment.seconds)
+        method(run, manifest, assignment, deadline, send).advance(assignment.seconds)
 
 
 def _other_builds(manifest: Manifest, run: RunContext) -> list[Note]:

@@ -18,6 +18,8 @@ from pgweigh.report.html.flames import flame_graph
 from pgweigh.report.html.plans import plan_comparisons
 from pgweigh.report.html.rows import result_rows
 from pgweigh.report.labels import valid_unicode
+from pgweigh.report.review import review_blocks
+from pgweigh.report.table import Footnotes
 from pgweigh.report.text import render_text
 
 _CHART_LIBRARIES = ("vega", "vega-lite")
@@ -52,6 +54,7 @@ def render_html(analysis: Analysis) -> str:
     page = environment.get_template("report.html.jinja").render(
         analysis=analysis,
         prose=prose,
+        review=list(review_blocks(analysis, Footnotes(analysis))) if analysis.review else [],
         parts=[name for name, items in parts.items() if items],
         concerned=concerned,
         plain_text=_plain_text(analysis),

@@ -1,0 +1,77 @@
+"""What it takes to link a build's server and modules again, kept beside its installation."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgweigh import process
+from pgweigh.builds.cache import read_record, write_record
+from pgweigh.builds.compiling import Compilation
+
+SERVER = "postgres"
+_COMMANDS = "links.json"
+
+
+@dataclass(frozen=True)
+class Link:
+    directory: Path
+    argv: list[str]
+    env: dict[str, str]
+
+
+def save_link_kit(compilation: Compilation, prefix: Path, kit: Path) -> None:
+    """Copy the linker's inputs out of the work tree, which will move on to other sources."""
+    root, links = compilation.build_dir, {}
+    for directory, argv in compilation.link_commands():
+        output = argv[argv.index("-o") + 1]
+        name = Path(output).name
+        if name != SERVER and not (prefix / "lib" / name).is_file():
+            continue
+        words = {re.sub(r".*[=,]", "", word) for word in argv if word != output}
+        named = (root / directory / word for word in words if not word.startswith(("-", "/")))
+        for path in filter(Path.is_file, named):
+            _keep(path, kit / os.path.relpath(path, root))
+        (kit / directory).mkdir(parents=True, exist_ok=True)
+        # Meson pads the library path with Xs, and fills it in when it installs.
+        argv = [word for word in argv if not re.fullmatch(r"-Wl,-rpath,X+", word)]
+        links[name] = {"directory": directory, "argv": argv, "env": compilation.recipe.variables}
+    if SERVER in links:
+        write_record(kit / _COMMANDS, links)
+    else:
+        shutil.rmtree(kit, ignore_errors=True)
+
+
+def _keep(path: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(path, target)
+    if path.suffix != ".a":
+        return
+    with path.open("rb") as file:
+        only_names_members = file.read(7) == b"!<thin>"
+    if only_names_members:
+        for member in process.run(["ar", "t", path.name], cwd=path.parent).text.splitlines():
+            _keep(path.parent / member, target.parent / member)
+    else:  # for comparing them
+        (members := target.with_suffix(".members")).mkdir(exist_ok=True)
+        process.run(["ar", "x", target], cwd=members)
+
+
+def read_links(kit: Path) -> dict[str, Link]:
+    """By the name of what is linked: `postgres`, or a module such as `plpgsql.so`."""
+    return {
+        name: Link(kit / link["directory"], link["argv"], link["env"])
+        for name, link in (read_record(kit / _COMMANDS) or {}).items()
+    }
+
+
+def objects_in(kit: Path) -> dict[Path, str]:
+    """For each object file, relative to the kit, the name of what it is linked into."""
+    owners = dict.fromkeys((path.relative_to(kit) for path in kit.rglob("*.o")), SERVER)
+    for name, link in read_links(kit).items():
+        paths = (link.directory / word for word in link.argv if word.endswith(".o"))
+        owners |= {Path(os.path.relpath(path, kit)): name for path in paths}
+    return owners

@@ -1,0 +1,74 @@
+"""pgweigh review"""
+
+import functools
+from typing import Annotated, Any
+
+import typer
+
+from pgweigh.cli import options
+from pgweigh.cli.outcome import carry_out, command_line
+from pgweigh.cli.output import show
+from pgweigh.errors import BadInput
+
+
+def review(
+    context: typer.Context,
+    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    builds: options.Builds = None,
+    repo: options.Repo = None,
+    cflags: options.Cflags = None,
+    build_options: options.BuildOptions = None,
+    each_patch: options.EachPatch = False,
+    settings: options.Settings = None,
+    metrics: options.Metrics = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Profile every finding, however long that takes.")
+    ] = False,
+    checks: options.Checks = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART", help="Only this area or topic of the suite, such as planner."),
+    ] = None,
+    rounds: options.Rounds = None,
+    max_time: options.MaxTime = None,
+    threshold: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="The smallest change of interest. By default 3%."),
+    ] = None,
+    schedule: options.ScheduleChoice = options.Schedule.auto,
+    layouts: options.LayoutsChoice = options.Layouts.auto,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    report_format: options.ReportFormat = options.Format.text,
+    fail_if_slower: options.FailIfSlower = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the builds and the suite; build nothing.")
+    ] = False,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Find what a patch slows down, with no workload of your own."""
+    from pgweigh import api
+    from pgweigh.study import parse_setting
+
+    if stray:
+        raise BadInput(
+            f'review takes no file, but got "{stray[0]}"',
+            hint=f"A patch goes in a build: -b master+{stray[0]}. For a script, use pgweigh run.",
+        )
+    choices: dict[str, Any] = {
+        "repo": repo,
+        "cflags": cflags,
+        "build_options": build_options or (),
+        "settings": dict(map(parse_setting, settings or ())),
+        "metrics": metrics or (),
+        "checks": checks or (),
+        "only": only or (),
+        "options": options.how_to_run(
+            profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
+        ),
+    }
+    if dry_run:
+        show(api.dry_review(builds or (), **choices))
+        return
+    choices |= {"out": out, "command": command_line(context), "scheduler": scheduler}
+    carry_out(functools.partial(api.review, builds or (), **choices), report_format, fail_if_slower)

@@ -1,0 +1,107 @@
+"""The steps that a review screens: those that execute the changed code, or else all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from pgweigh.analysis.notes import listed
+from pgweigh.coverage import CannotTrace, Change
+from pgweigh.deadline import Deadline
+from pgweigh.engine.context import RunContext
+from pgweigh.model import Note, Stage, Topic, TopicStep
+from pgweigh.review.derived import derive_topics
+from pgweigh.review.scripts import script_of
+from pgweigh.review.suite import load_suite, without_settings
+from pgweigh.review.traced import trace_topics
+
+_MOST_FUNCTIONS = 1000
+_DERIVING_SHARE = 0.3
+
+
+def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], None]) -> Stage:
+    study = run.study
+    given = {*study.options.settings, *(name for b in run.builds for name in b.spec.settings)}
+    suite = load_suite(study.options.topics)
+    total = sum(len(topic.steps) for topic in suite)
+    topics = list(without_settings(suite, given))
+    if hidden := total - sum(len(topic.steps) for topic in topics):
+        note(
+            Note(f"{hidden} steps are left out, since they set {listed(sorted(given))} themselves.")
+        )
+    reasons = list(_reasons_for_whole_suite(run))
+    changes = {name: change for name, change in run.changes.items() if change}
+    if not (reasons or run.tracers):
+        note(no_code_note(list(changes)))
+        return Stage("screen", (), total, narrowed=True)
+    topics.sort(key=lambda topic: -sum(_affinity(topic, c) for c in changes.values()))
+    try:
+        topics = _traced(run, topics, deadline)
+    except CannotTrace as error:
+        reasons.append(error.message)
+    untraced = sum(len(s.reaches) < len(run.tracers) for topic in topics for s in topic.steps)
+    if untraced and not reasons:
+        note(Note(f"{untraced} steps could not be traced, and count as executing changed code."))
+    if reasons:
+        note(Note(f"The whole suite was run, since {reasons[0]}."))
+    else:
+        topics = [t for topic in topics if (t := _reaching(topic, len(run.tracers))).steps]
+    # What was never traced comes last, and then only if there is time.
+    topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
+    listed_only = [replace(t, steps=tuple(_listed(s, changes) for s in t.steps)) for t in topics]
+    return Stage("screen", tuple(listed_only), total, narrowed=not reasons)
+
+
+def no_code_note(builds: Sequence[str]) -> Note:
+    verb = "change" if len(builds) > 1 else "changes"
+    return Note(f"{listed(builds)} {verb} no compiled code of the server or its modules.")
+
+
+def _reasons_for_whole_suite(run: RunContext) -> Iterator[str]:
+    baseline, *others = run.builds
+    for build in others:
+        change = run.changes.get(build.name)
+        own, base = ((b.spec.settings, b.spec.initdb, b.spec.env) for b in (build, baseline))
+        if not change or own != base:
+            yield f"{build.name} is not just {baseline.name} with a patch, compiled alike"
+        elif change.untraceable:
+            yield f"{build.name} changes data that any code may read: {listed(change.untraceable)}"
+        elif len(change.sites) > _MOST_FUNCTIONS:
+            yield f"{build.name} changes {len(change.functions)} functions"
+
+
+def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Topic]:
+    derived: list[Topic] = []
+    traced = [(p, b) for p, b in zip(run.plans, run.builds, strict=True) if b.name in run.tracers]
+    for _, build in traced:
+        share = Deadline((1 - _DERIVING_SHARE) * deadline.remaining() / len(traced), deadline)
+        suite = trace_topics(run, build, run.tracers[build.name], suite, share)
+    for plan, build in traced if suite and not run.study.options.topics else ():
+        reached = {name for t in suite for s in t.steps for name in s.reaches.get(build.name, ())}
+        derived += derive_topics(run, plan, build, reached, suite[0].settings, deadline)
+    derived = [replace(topic, name=f"{topic.name}-{n}") for n, topic in enumerate(derived, 1)]
+    for _, build in traced:
+        derived = trace_topics(run, build, run.tracers[build.name], derived, Deadline())
+    return [*derived, *suite]
+
+
+def _reaching(topic: Topic, builds: int) -> Topic:
+    steps = (s for s in topic.steps if len(s.reaches) < builds or any(s.reaches.values()))
+    return replace(topic, steps=tuple(steps))
+
+
+def _listed(step: TopicStep, changes: dict[str, Change]) -> TopicStep:
+    reaches = {
+        build: tuple(name for name in names if name not in changes[build].incidental)
+        for build, names in step.reaches.items()
+    }
+    return replace(step, reaches=reaches)
+
+
+def _affinity(topic: Topic, change: Change) -> int:
+    """A guess at what to try first, should the time run out."""
+    names = " ".join([*change.files, *change.binaries, *change.functions[:100]])
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]{3,}", names)} - {"postgres"}
+    text = script_of(topic).lower()
+    return sum(100 * (word in topic.name) + min(10, text.count(word)) for word in words)
