@@ -15,8 +15,8 @@ from pgweigh.coverage.objects import function_of, read_object
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import open_run
 from pgweigh.engine.progress import Progress
-from pgweigh.review.suite import load_suite
-from pgweigh.review.traced import trace_topics
+from pgweigh.reviewing.suite import load_suite
+from pgweigh.reviewing.traced import trace_topics
 from pgweigh.study import review_study
 
 MISTAKES = Path(__file__).parent / "mistakes"

@@ -26,7 +26,7 @@ from pgweigh.model import CheckResult, Outline, RunData, Stage
 from pgweigh.report import render
 from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
-from pgweigh.review import describe_review, resume_review, start_review
+from pgweigh.reviewing import describe_review, resume_review, start_review
 from pgweigh.study import Study, load_study, review_study
 
 PathLike = str | os.PathLike[str]

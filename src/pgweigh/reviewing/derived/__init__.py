@@ -1,5 +1,5 @@
 """Steps beyond the suite, made from the catalog and from the source's own tests."""
 
-from pgweigh.review.derived.deriving import derive_topics
+from pgweigh.reviewing.derived.deriving import derive_topics
 
 __all__ = ["derive_topics"]

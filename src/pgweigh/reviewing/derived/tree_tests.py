@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.coverage import Change
 from pgweigh.errors import BadInput
-from pgweigh.review.suite import as_written
+from pgweigh.reviewing.suite import as_written
 from pgweigh.script import Statement
 from pgweigh.script.splitter import split
 

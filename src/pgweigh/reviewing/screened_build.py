@@ -12,7 +12,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.errors import OutOfTime, RunFailed
 from pgweigh.probes import wal
 from pgweigh.probes.memory import MemoryProbe
-from pgweigh.review.traced import STEP_SECONDS
+from pgweigh.reviewing.traced import STEP_SECONDS
 from pgweigh.workloads import Step
 from pgweigh.workloads.sql.session import SqlSession
 

@@ -13,11 +13,11 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.errors import RunFailed
 from pgweigh.model import Topic, TopicStep
-from pgweigh.review.derived import catalog
-from pgweigh.review.derived.tree_tests import COMMON_SETUP, TestFile, ranked_tests, statements_of
-from pgweigh.review.derived.weighing import COUNT, Draft, Example, drafts
-from pgweigh.review.slicing import needed_setup, subjects
-from pgweigh.review.traced import TracedSession, traced_session
+from pgweigh.reviewing.derived import catalog
+from pgweigh.reviewing.derived.tree_tests import COMMON_SETUP, TestFile, ranked_tests, statements_of
+from pgweigh.reviewing.derived.weighing import COUNT, Draft, Example, drafts
+from pgweigh.reviewing.slicing import needed_setup, subjects
+from pgweigh.reviewing.traced import TracedSession, traced_session
 
 _SEARCH_SECONDS = 20.0
 _TRIAL_SECONDS = 15.0
@@ -33,7 +33,8 @@ _CAN_BE_A_STEP = re.compile(
     re.I | re.S,
 )
 _SHAPES_THE_SESSION = re.compile(
-    r"(?:re)?set\s|create\s+(?:extension|schema|operator|cast|text search|statistics|rule|collation)",
+    r"(?:re)?set\s"
+    r"|create\s+(?:extension|schema|operator|cast|text search|statistics|rule|collation)",
     re.I,
 )
 

@@ -22,12 +22,12 @@ from pgweigh.errors import BadInput
 from pgweigh.model import Note, Problem, Stage, StageName
 from pgweigh.probes.profile import buffers_for
 from pgweigh.results import RunDirectory
-from pgweigh.review import suspects
-from pgweigh.review.candidates import screen_stage
-from pgweigh.review.no_code import manifest_if_no_code
-from pgweigh.review.screening import Screening
-from pgweigh.review.scripts import stage_study, write_reproducer
-from pgweigh.review.suite import load_suite
+from pgweigh.reviewing import suspects
+from pgweigh.reviewing.candidates import screen_stage
+from pgweigh.reviewing.no_code import manifest_if_no_code
+from pgweigh.reviewing.screening import Screening
+from pgweigh.reviewing.scripts import stage_study, write_reproducer
+from pgweigh.reviewing.suite import load_suite
 from pgweigh.study import Study
 
 _SHARES = {"trace": 0.3, "screen": 0.55, "confirm": 0.85, "explain": 1.0}

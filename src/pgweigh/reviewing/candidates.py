@@ -11,10 +11,10 @@ from pgweigh.coverage import CannotTrace, Change
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.model import Note, Stage, Topic, TopicStep
-from pgweigh.review.derived import derive_topics
-from pgweigh.review.scripts import script_of
-from pgweigh.review.suite import load_suite, without_settings
-from pgweigh.review.traced import trace_topics
+from pgweigh.reviewing.derived import derive_topics
+from pgweigh.reviewing.scripts import script_of
+from pgweigh.reviewing.suite import load_suite, without_settings
+from pgweigh.reviewing.traced import trace_topics
 
 _MOST_FUNCTIONS = 1000
 _DERIVING_SHARE = 0.3

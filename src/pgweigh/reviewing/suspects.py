@@ -10,7 +10,7 @@ from pgweigh.analysis import Result, Review
 from pgweigh.analysis.review import step_workload
 from pgweigh.analysis.screening import suspicion
 from pgweigh.model import Topic
-from pgweigh.review.slicing import needed_setup
+from pgweigh.reviewing.slicing import needed_setup
 
 _ROUND_SECONDS = 0.1
 _MOST_REPEATS = 30

@@ -10,7 +10,7 @@ from pgweigh.coverage.edits import find_edits
 from pgweigh.engine.manifest import manifest_of
 from pgweigh.engine.progress import Progress
 from pgweigh.model import BuildInfo, Manifest
-from pgweigh.review.candidates import no_code_note
+from pgweigh.reviewing.candidates import no_code_note
 from pgweigh.study import Study
 
 _NOT_IN_THE_SERVER = re.compile(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pgweigh.review.slicing import subjects
+from pgweigh.reviewing.slicing import subjects
 
 COUNT = "\0"
 """Stands in a draft for the number of rows or passes, which a trial settles."""

@@ -20,8 +20,8 @@ from pgweigh.engine.round import in_another_layout
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import Ending, Problem, Purpose, Round, RoundSpec, Sample
 from pgweigh.probes.wal import wal_bytes_between
-from pgweigh.review.screened_build import FirstExecution, ScreenedBuild, WentWrong
-from pgweigh.review.traced import SETUP_SECONDS
+from pgweigh.reviewing.screened_build import FirstExecution, ScreenedBuild, WentWrong
+from pgweigh.reviewing.traced import SETUP_SECONDS
 from pgweigh.together import together
 from pgweigh.workloads import RoundContext, Side, Step
 from pgweigh.workloads.sql.workload import Sql
