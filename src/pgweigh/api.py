@@ -13,7 +13,7 @@ from typing import Any
 
 import platformdirs
 
-from pgweigh.analysis import Analysis, Result, analyse
+from pgweigh.analysis import Analysis, Coverage, Result, analyse
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
 from pgweigh.builds import cache_dir
 from pgweigh.engine.dry_run import describe_study
@@ -47,6 +47,10 @@ class Run:
     @property
     def checks(self) -> list[CheckResult]:
         return list(self.analysis.checks)
+
+    @property
+    def coverage(self) -> tuple[Coverage, ...] | None:
+        return self.analysis.coverage
 
     @property
     def errors(self) -> list[PgweighError]:

@@ -206,6 +206,8 @@ class Stage:
     """How many there were to choose from."""
     narrowed: bool = False
     """Only the steps that execute changed code were chosen."""
+    unedited: tuple[str, ...] = ()
+    """Functions that changed through a macro, a type or a header, and so have one cause."""
 
 
 @dataclass(frozen=True)

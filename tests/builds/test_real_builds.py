@@ -8,6 +8,7 @@ import pytest
 
 from pgweigh import builds, process
 from pgweigh.builds import installation
+from pgweigh.coverage.binaries import function_addresses, installed
 from pgweigh.errors import BadInput
 from pgweigh.study.model import BuildSpec, Source
 
@@ -133,3 +134,14 @@ def test_a_release_without_meson_is_built_with_make(scratch):
             ask(other, "create extension amcheck\nselect version()", scratch)[:13]
             == "PostgreSQL 13"
         )
+
+
+def test_relinking_moves_the_static_libraries_and_the_modules_too(scratch):
+    with builds.open_builds(builds.plan_builds([release("18", cflags="-O0")]), scratch) as (build,):
+        places = []
+        for seed in (1, 2):
+            with builds.relink(build, seed, scratch, ["citext.so"]) as other:
+                server = function_addresses(installed(other, "postgres"))
+                module = function_addresses(installed(other, "citext.so"))
+                places.append((server["", "pg_qsort"], module["", "citext_cmp"]))
+    assert all(one != other for one, other in zip(*places, strict=True))

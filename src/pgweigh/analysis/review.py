@@ -98,7 +98,7 @@ def _analyse_review(data: RunData) -> Analysis:
     suspects = [look for look in looks if suspicion(look)]
     judged = {_cell(result): result for result in results}
     review = Review(
-        findings=tuple(findings(results, steps, profiles)),
+        findings=tuple(findings(results, steps, profiles, stage.unedited if stage else ())),
         problems=tuple(each for each in problems if each.kind != "skipped"),
         skipped=tuple(each for each in problems if each.kind == "skipped"),
         suite_steps=stage.suite_steps if stage else 0,
@@ -121,14 +121,16 @@ def _analyse_review(data: RunData) -> Analysis:
     notes = list(build_notes(manifest.builds, manifest.settings))
     if FINISHED not in data.records:
         notes.append(Note("The review is unfinished; `pgweigh resume` goes on.", level="warning"))
-    loud = [text for text in confirmed.warnings if "never quiet" in text]
+    if any(round_.counted for round_ in confirmed.disturbed):
+        text = "The machine was often busy, so some disturbed rounds were counted."
+        notes.append(Note(text, level="warning"))
     # A first look at time alone is kept, or the report would be three times as long for nothing.
     rest = (look for look in looks if look.metric == "time" or look in suspects)
     return replace(
         whole,
         results=(*results, *(_as_screened(look) for look in rest if _cell(look) not in judged)),
-        notes=tuple(dict.fromkeys((*texts(notes), *whole.notes, *loud))),
-        warnings=tuple(dict.fromkeys((*loud_texts(notes), *whole.warnings, *loud))),
+        notes=tuple(dict.fromkeys((*texts(notes), *whole.notes))),
+        warnings=tuple(dict.fromkeys((*loud_texts(notes), *whole.warnings))),
         failures=tuple(
             failure
             for failure in (*analyse_points(_endings(screening)).failures, *confirmed.failures)

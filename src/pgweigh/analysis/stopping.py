@@ -84,7 +84,10 @@ def rows_for_layouts(
 
 
 def promising_rows(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose) -> set[str]:
-    """The rows that may yet show a change. To give up on the others raises no false alarm."""
+    """The rows that may yet show a change, and have not shown a gross one beyond doubt.
+
+    To give up on the others raises no false alarm.
+    """
     own = [round_ for round_ in rounds if round_.spec.purpose == purpose and not round_.suspended]
 
     def promises(cell: _Pairing) -> bool:
@@ -94,7 +97,16 @@ def promising_rows(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose
         return change.rounds < _FAIR_TRIAL or (abs(change.mean) > limit and not scattered)
 
     pairings = _pairings(manifest, cells.readings_by_cell(own), NoteIndex(()))
-    return {cell.step for cell in pairings if promises(cell)}
+    counted = cells.readings_by_cell(counted_rounds(manifest, own))
+    comparisons = cells.count_comparisons(manifest, counted)
+    shown = {
+        (*_key(cell), cell.names)
+        for cell in _pairings(manifest, counted, NoteIndex(()))
+        if len(cell.pairs) > stats.MIN_ROUNDS
+        and cells.is_gross(cell.pairs, cell.names)
+        and cells.judge_pair(manifest, cell.metric, cell.pairs, cell.names, comparisons).changed
+    }
+    return {c.step for c in pairings if promises(c) and (*_key(c), c.names) not in shown}
 
 
 def _key(cell: _Pairing) -> tuple[str, str]:

@@ -21,6 +21,7 @@ from pgweigh.errors import RunFailed
 
 _FEW_MODULES = 6
 _MOST_KEPT = 48
+_PADDED = (".text", ".rodata", ".data", ".bss")
 _PADDINGS = range(16, 4096, 16)
 
 
@@ -38,10 +39,10 @@ def relink(
         shutil.copytree(
             build.bindir, prefix / "bin", ignore=shutil.ignore_patterns(SERVER), symlinks=True
         )
-        _link(links[SERVER], seed, prefix / "bin" / SERVER)
+        _link(links[SERVER], seed, prefix / "bin" / SERVER, build.prefix / "lib")
         (prefix / "lib").mkdir()
         for name in links.keys() & set(modules):
-            _link_module(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
+            _link(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
         make_readable(prefix)
         for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
             if not (link := prefix / part.relative_to(build.prefix)).exists():
@@ -51,25 +52,22 @@ def relink(
         shutil.rmtree(prefix, ignore_errors=True)
 
 
-def _link(link: Link, seed: int, output: Path, more: Sequence[str] = ()) -> None:
-    argv = list(link.argv)
+def _link(link: Link, seed: int, output: Path, libraries: Path) -> None:
+    argv, chance = list(link.argv), random.Random(seed)
     argv[argv.index("-o") + 1] = str(output)
     places = [index for index, word in enumerate(argv) if word.endswith(".o")]
     objects = [argv[index] for index in places]
-    random.Random(seed).shuffle(objects)
+    chance.shuffle(objects)
     for index, name in zip(places, objects, strict=True):
         argv[index] = name
-    argv[places[0] : places[0]] = more
-    # Only timed rounds use it, and debug information is most of a link's work.
-    process.run(isolated([*argv, "-Wl,--strip-debug"], link.env), cwd=link.directory)
-
-
-def _link_module(link: Link, seed: int, output: Path, libraries: Path) -> None:
-    """Many modules are one object file, which only padding in front of it can move."""
+    # No order would move a module of one file, or the static libraries, which always come last.
     padding = output.with_suffix(".s")
-    size = random.Random(seed).choice(_PADDINGS)
-    padding.write_text(f'.text\n.skip {size}\n.section .note.GNU-stack,"",%progbits\n')
-    _link(link, seed, output, [str(padding), f"-L{libraries}"])
+    lines = [f".section {name}\n.skip {chance.choice(_PADDINGS)}\n" for name in _PADDED]
+    padding.write_text("".join(lines) + '.section .note.GNU-stack,"",%progbits\n')
+    argv.insert(places[0], str(padding))
+    # Only timed rounds use it, and debug information is most of a link's work.
+    argv += [f"-L{libraries}", "-Wl,--strip-debug"]
+    process.run(isolated(argv, link.env), cwd=link.directory)
     padding.unlink()
 
 

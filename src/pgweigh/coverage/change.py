@@ -33,6 +33,8 @@ class Change:
     """By changed function, instructions of which one runs whenever it does."""
     incidental: set[str] = field(default_factory=set)
     """Those of them that differ only since they inline or call one that the patch edits."""
+    edited: set[str] = field(default_factory=set)
+    """Those whose own text differs, and not only a macro or a type that they use."""
     files: set[str] = field(default_factory=set)
     """The names of the C files that hold them."""
     untraceable: list[str] = field(default_factory=list)
@@ -75,6 +77,7 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
     edits = find_edits(parts.versions(old_source, new_source))
     differences = list(_differences(old.link_kit, new.link_kit, edits))
     change = Change(untraceable=list(_catalog_changes(old_source, new_source)))
+    change.edited = set(edits.functions)
     change.untraceable += [name for difference in differences for name in difference.data]
     for binary in {difference.binary for difference in differences if difference.code}:
         own = [each for each in differences if each.binary == binary and each.code]

@@ -34,7 +34,9 @@ Block = Text | Table
 
 
 def judged_only(analysis: Analysis) -> Analysis:
-    return replace(analysis, results=tuple(r for r in analysis.results if not r.screened))
+    """For people: a review without its hundreds of first looks and single rounds."""
+    results = tuple(result for result in analysis.results if not result.screened)
+    return replace(analysis, results=results, disturbed=()) if analysis.review else analysis
 
 
 def review_blocks(analysis: Analysis, footnotes: Footnotes) -> Iterator[Block]:
@@ -121,7 +123,9 @@ def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes)
         for result in finding.results[:_SHOWN_ROWS]:
             by_metric[metric_title(result)].append(result)
         for results in by_metric.values():
-            yield table_of_steps({_place(result): [result] for result in results}, footnotes)
+            distinct = len({result.step for result in results}) == len(results)
+            rows = {result.step if distinct else _place(result): [result] for result in results}
+            yield table_of_steps(rows, footnotes)
         if number <= _TOLD_IN_FULL and finding.verdict == "worse":
             yield Text("code", _excerpt(finding.sql))
         more = len(finding.results) - _SHOWN_ROWS

@@ -50,7 +50,8 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
     # What was never traced comes last, and then only if there is time.
     topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
     listed_only = [replace(t, steps=tuple(_listed(s, changes) for s in t.steps)) for t in topics]
-    return Stage("screen", tuple(listed_only), total, narrowed=not reasons)
+    unedited = {name for c in changes.values() for name in c.functions if name not in c.edited}
+    return Stage("screen", tuple(listed_only), total, not reasons, tuple(sorted(unedited)))
 
 
 def no_code_note(builds: Sequence[str]) -> Note:

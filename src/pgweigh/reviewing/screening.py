@@ -29,8 +29,8 @@ from pgweigh.workloads.sql.workload import Sql
 T = TypeVar("T")
 _DUET_SECONDS = 0.01
 _SLOW_SECONDS = 0.5
-_FEW_TOPICS = 10
-"""With no more than these, there is time to look twice at everything."""
+_FEW_TOPICS = (16, 6)
+"""With no more than these, there is time to look two or three times as long and as often."""
 
 
 class _Abandoned(Exception):
@@ -42,6 +42,7 @@ class Screening(Measurement):
 
     def advance(self, seconds: float | None, points_left: int = 0) -> Ending:
         self._baseline = self._run.builds[0].name
+        self._thoroughness = 1 + sum(len(self._manifest.points) <= few for few in _FEW_TOPICS)
         self._threshold = self._manifest.threshold or 0.0
         self._samples: dict[tuple[Purpose, int], list[Sample]] = defaultdict(list)
         self._logs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -140,9 +141,8 @@ class Screening(Measurement):
             slowest = self._look(look, step, builds)
         except _Abandoned:
             return False
-        at_least = 2 if len(self._manifest.points) <= _FEW_TOPICS else 1
         return slowest < _SLOW_SECONDS and any(
-            wants_another_look(logs, self._threshold, at_least)
+            wants_another_look(logs, self._threshold, self._thoroughness)
             for logs in self._logs[step.label].values()
         )
 
@@ -150,7 +150,7 @@ class Screening(Measurement):
         """Returns the seconds of an execution on the slowest build."""
         first = self._on_all(step, builds, lambda build: build.first(step))
         slowest = max(each.seconds for each in first.values())
-        executions = max(1, round(_DUET_SECONDS / slowest))
+        executions = max(1, round(_DUET_SECONDS * self._thoroughness / slowest))
         builds = [build for build in builds if build.name in first]
         start = {} if look else {build.name: build.wal_position() for build in builds}
         for build in builds:

@@ -22,6 +22,7 @@ from pgweigh.reviewing.traced import TracedSession, traced_session
 _SEARCH_SECONDS = 20.0
 _TRIAL_SECONDS = 15.0
 _STEP_SECONDS = 0.012
+_MOST_PASSES = 1_000_000
 _PER_FUNCTION = 3
 _MOST_EXAMPLES = 12
 _EVERYWHERE = 0.3
@@ -88,7 +89,7 @@ class _Deriver:
             for name, statements in catalog.calls(session.psql, self._changed, values):
                 tried += 1
                 for sql in statements:
-                    if not (done := self._execute(session, sql, "catalog", self._extensions, name)):
+                    if not (done := self._execute(session, sql, "calls", self._extensions, name)):
                         continue
                     found += [done] if done.reached else []
                     break
@@ -204,8 +205,10 @@ def _sized(session: TracedSession, draft: Draft) -> str | None:
         if done.failed or not done.reached & draft.example.reached:
             session.execute("rollback;\ndeallocate all;")
             return None
-        if (done.seconds > _STEP_SECONDS / 2 and count > 2) or count >= 1_000_000:
-            return sql
         if done.seconds > 20 * _STEP_SECONDS:
             return draft.template.replace(COUNT, "1")
-        count = max(count + 1, int(count * min(30, _STEP_SECONDS / done.seconds)))
+        if (seconds := done.seconds) > _STEP_SECONDS / 2:  # or else the machine hiccupped
+            seconds = min(seconds, session.execute(sql).seconds)
+        if seconds > _STEP_SECONDS / 2 or count >= _MOST_PASSES:
+            return sql
+        count = int(count * min(30, _STEP_SECONDS / seconds))

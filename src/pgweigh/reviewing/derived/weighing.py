@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,19 +93,23 @@ def _grown_literals(sql: str) -> Iterator[tuple[str, str]]:
             yield f"long value {number}", longer
     if len(literals) == 2:
         one, two = literals
-        for first, second in zip(_grown(one[1]), _grown(two[1]), strict=False):
-            parts = (sql[: one.start(1)], first, sql[one.end(1) : two.start(1)], second)
-            yield "long values", "".join(parts) + sql[two.end(1) :]
+        start, middle, end = sql[: one.start(1)], sql[one.end(1) : two.start(1)], sql[two.end(1) :]
+        # A search may end at the first match, and a comparison at the first difference.
+        for first, other in zip(_grown(one[1]), _grown(two[1], 10 * _GROWTH), strict=False):
+            yield "long values that differ", f"{start}{first}{middle}{other}{end}"
+            yield "equal long values", f"{start}{first}{middle}{first}{end}"
 
 
-def _grown(text: str) -> list[str]:
+def _grown(text: str, first_number: int = 10) -> list[str]:
     """Guesses at a larger value of the same type; the server refuses the wrong ones."""
     if re.fullmatch(r"[\d.]+", text):
         return [text.replace(".", "") * (_GROWTH // len(text))]
     bracketed = re.fullmatch(r"([\[{(])(.+)([\]})])", text, re.DOTALL)
     opening, item, closing = bracketed.groups() if bracketed else ("", text, "")
     # Numbered, since many types drop duplicates.
-    items = [re.sub(r"\d+|(?<=[a-z])\b", str(n), item, count=1) for n in range(1, _GROWTH)]
+    numbers = itertools.count(first_number)
+    place = r"(?<![\d.])\d+|(?<=[a-z])(?<!null)(?<!true)(?<!false)\b"
+    items = [re.sub(place, lambda _: str(next(numbers)), item) for _ in range(_GROWTH)]
     guesses = [opening + separator.join(items) + closing for separator in (",", " ", ".", " & ")]
     return [*guesses[: 1 if bracketed else None], text * _GROWTH]
 

@@ -168,3 +168,39 @@ do $$ begin
   end loop;
 end $$;
 -- pgweigh: end
+
+-- pgweigh: step DDL among many cached catalog entries
+select count(*) from pg_attribute where has_column_privilege(attrelid, attnum, 'select');
+begin;
+call run(40, $$create view passing as select * from t1; drop view passing$$);
+rollback;
+-- pgweigh: end
+
+-- pgweigh: step DDL among many cached plans
+call for_each(300, $$prepare p# as select 1$$);
+begin;
+call run(40, $$create view passing as select * from t1; drop view passing$$);
+rollback;
+deallocate all;
+-- pgweigh: end
+
+-- pgweigh: step commits among many cached relations
+do $$ begin
+  perform pg_relation_size(oid) from pg_class where relkind in ('r', 'i');
+  for i in 1..5000 loop
+    commit;
+  end loop;
+end $$;
+-- pgweigh: end
+
+-- pgweigh: step subtransactions among many open cursors
+begin;
+call for_each(200, $$declare c# cursor for select 1$$);
+do $$ begin for i in 1..1500 loop
+  begin
+    perform 1;
+  exception when others then null;
+  end;
+end loop; end $$;
+rollback;
+-- pgweigh: end

@@ -37,6 +37,9 @@ create table booked (r int4range, exclude using gist (r with &&));
 create table points (p point);
 create index on points using gist (p);
 create index on points using spgist (p kd_point_ops);
+create table crowded as
+  select point(i * 7919 % 1009, i * 613 % 997) as p from generate_series(1, 20000) i;
+create index on crowded using gist (p) with (fillfactor = 50);
 vacuum analyze source, few, gisted, spaced;
 -- pgweigh: snapshot
 
@@ -149,4 +152,11 @@ insert into points select p from source limit 1500;
 delete from points where p[0] > 100;
 vacuum points;
 truncate points;
+-- pgweigh: end
+
+-- pgweigh: step inserts within the keys of a large GiST index
+begin;
+insert into crowded select p from source where id <= 2000;
+rollback;
+vacuum crowded;
 -- pgweigh: end
