@@ -11,6 +11,7 @@ from pgweigh.builds.snapshot import Snapshot
 from pgweigh.model import Topic, TopicStep
 from pgweigh.reviewing import suspects
 from pgweigh.reviewing.derived import tree_tests
+from pgweigh.reviewing.derived.choosing import chosen
 from pgweigh.reviewing.derived.weighing import COUNT, Example, drafts
 from pgweigh.reviewing.slicing import needed_setup
 
@@ -133,3 +134,10 @@ def test_functions_that_changed_through_one_header_are_one_cause():
     steps = {("t", name): step(name, name) for name in "fg"}
     rows = [result(name, 1.5, verdict="worse", changed=True) for name in "fg"]
     assert [len([*findings(rows, steps, [], unedited)]) for unedited in ((), ("f", "g"))] == [2, 1]
+
+
+def test_a_statement_that_takes_a_branch_which_the_suite_lacks_is_chosen_first():
+    examples = [Example("t", (), f"select {n}", frozenset({"f", "f+1"}), "") for n in range(50)]
+    examples[31] = Example("t", (), "select 'rare'", frozenset({"f", "f+9"}), "")
+    first, *others = chosen(examples, ["f"], {"f", "f+1"})
+    assert (first.sql, first.reached, len(others)) == ("select 'rare'", {"f+9"}, 3)

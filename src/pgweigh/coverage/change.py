@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import platform
 import re
 from collections import defaultdict
@@ -24,6 +25,7 @@ Site = tuple[str, int]
 """The server or a module, and an address in it."""
 
 _BRANCH = re.compile(r"call|j[^m]")
+_MOST_BRANCHES = 3000
 _MOST_LOOKED_UP = 300_000
 
 
@@ -31,8 +33,10 @@ _MOST_LOOKED_UP = 300_000
 class Change:
     sites: dict[str, list[Site]] = field(default_factory=lambda: defaultdict(list))
     """By changed function, instructions of which one runs whenever it does."""
+    branches: dict[str, list[Site]] = field(default_factory=dict)
+    """Both ways from each conditional jump in them, under names like `function+offset`."""
     incidental: set[str] = field(default_factory=set)
-    """Those of them that differ only since they inline or call one that the patch edits."""
+    """The functions that differ only since they inline or call one that the patch edits."""
     edited: set[str] = field(default_factory=set)
     """Those whose own text differs, and not only a macro or a type that they use."""
     files: set[str] = field(default_factory=set)
@@ -127,6 +131,8 @@ def _locate(change: Change, binary: Path, differences: list[_Difference], edits:
                 change.sites[function_of(symbol)].append((binary.name, start))
                 change.files.add(difference.source)
                 instructions |= {start + each.offset: each.text for each in code}
+                for offset in _ways(symbol, code) if len(change.branches) < _MOST_BRANCHES else ():
+                    change.branches[f"{symbol}+{offset}"] = [(binary.name, start + offset)]
     inlined: dict[str, list[int]] = defaultdict(list)
     hosts = set()
     if edits.functions and len(instructions) <= _MOST_LOOKED_UP:
@@ -144,6 +150,12 @@ def _locate(change: Change, binary: Path, differences: list[_Difference], edits:
         beside = (each.code for each in differences if each.source in edited)
         hosts.update(function_of(symbol) for code in beside for symbol in code)
     change.incidental |= hosts - edits.functions.keys()
+
+
+def _ways(symbol: str, code: list[Instruction]) -> Iterator[int]:
+    for jump, following in itertools.pairwise(code):
+        if found := re.fullmatch(rf"j[^m]\w* +{re.escape(symbol)}\+0x(\w+)", jump.text):
+            yield from (following.offset, int(found[1], 16))
 
 
 def _catalog_changes(before: Snapshot, after: Snapshot) -> Iterator[str]:

@@ -81,7 +81,11 @@ class RunContext:
     @functools.cached_property
     def tracers(self) -> dict[str, Tracer]:
         changes = self.changes.items()
-        return {name: Tracer(c.sites, self.workspace) for name, c in changes if c and c.sites}
+        return {
+            name: Tracer(c.sites | c.branches, self.workspace)
+            for name, c in changes
+            if c and c.sites
+        }
 
     def at(self, point: Point, deadline: Deadline) -> PointContext:
         spec = workload_at(self.study, point)

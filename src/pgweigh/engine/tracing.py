@@ -40,6 +40,7 @@ def trace_point(run: RunContext, workload: Workload[Any], plans: Sequence[StepPl
         if change and not reached.issuperset(change.functions):
             with contextlib.suppress(RunFailed):
                 own = _trace(workload, side, plans, run.tracers[side.name].new_trace())
+                own.intersection_update(change.functions)
                 found.append(Reach(workload.context.point, side.name, tuple(sorted(own))))
                 reached |= own
     return found

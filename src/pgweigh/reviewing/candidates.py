@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -49,7 +50,8 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
         topics = [t for topic in topics if (t := _reaching(topic, len(run.tracers))).steps]
     # What was never traced comes last, and then only if there is time.
     topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
-    listed_only = [replace(t, steps=tuple(_listed(s, changes) for s in t.steps)) for t in topics]
+    names = {build: set(change.functions) for build, change in changes.items()}
+    listed_only = [replace(t, steps=tuple(_listed(s, names) for s in t.steps)) for t in topics]
     unedited = {name for c in changes.values() for name in c.functions if name not in c.edited}
     return Stage("screen", tuple(listed_only), total, not reasons, tuple(sorted(unedited)))
 
@@ -79,7 +81,7 @@ def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Top
         share = Deadline((1 - _DERIVING_SHARE) * deadline.remaining() / len(traced), deadline)
         suite = trace_topics(run, build, run.tracers[build.name], suite, share)
     for plan, build in traced if suite and not run.study.options.topics else ():
-        reached = {name for t in suite for s in t.steps for name in s.reaches.get(build.name, ())}
+        reached = Counter(n for t in suite for s in t.steps for n in s.reaches.get(build.name, ()))
         derived += derive_topics(run, plan, build, reached, suite[0].settings, deadline)
     derived = [replace(topic, name=f"{topic.name}-{n}") for n, topic in enumerate(derived, 1)]
     for _, build in traced:
@@ -92,9 +94,9 @@ def _reaching(topic: Topic, builds: int) -> Topic:
     return replace(topic, steps=tuple(steps))
 
 
-def _listed(step: TopicStep, changes: dict[str, Change]) -> TopicStep:
+def _listed(step: TopicStep, functions: dict[str, set[str]]) -> TopicStep:
     reaches = {
-        build: tuple(name for name in names if name not in changes[build].incidental)
+        build: tuple(name for name in names if name in functions[build])
         for build, names in step.reaches.items()
     }
     return replace(step, reaches=reaches)

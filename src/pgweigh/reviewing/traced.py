@@ -26,7 +26,6 @@ _MOST_SERVERS = 16
 @dataclass(frozen=True)
 class Execution:
     failed: bool
-    seconds: float
     reached: frozenset[str]
 
 
@@ -50,6 +49,9 @@ class TracedSession:
     def close(self) -> None:
         self._stack.close()
 
+    def cpu_seconds(self) -> float:
+        return self._server.cpu_seconds()
+
     def execute(self, sql: str, patience: float = STEP_SECONDS) -> Execution:
         """Raises RunFailed if the server crashes or the patience runs out."""
         self._server.deadline = Deadline(patience, parent=self._deadline)
@@ -60,7 +62,7 @@ class TracedSession:
             raise RunFailed("a traced session ended")
         reached = frozenset(self._trace.reached())
         self._planted = not reached
-        return Execution(bool(reply.errors), reply.span[1] - reply.span[0], reached)
+        return Execution(bool(reply.errors), reached)
 
 
 @contextlib.contextmanager

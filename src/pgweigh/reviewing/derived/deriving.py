@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from pgweigh.builds import Build, BuildPlan
 from pgweigh.deadline import Deadline
@@ -14,6 +13,7 @@ from pgweigh.engine.context import RunContext
 from pgweigh.errors import RunFailed
 from pgweigh.model import Topic, TopicStep
 from pgweigh.reviewing.derived import catalog
+from pgweigh.reviewing.derived.choosing import chosen
 from pgweigh.reviewing.derived.tree_tests import COMMON_SETUP, TestFile, ranked_tests, statements_of
 from pgweigh.reviewing.derived.weighing import COUNT, Draft, Example, drafts
 from pgweigh.reviewing.slicing import needed_setup, subjects
@@ -23,8 +23,7 @@ _SEARCH_SECONDS = 20.0
 _TRIAL_SECONDS = 15.0
 _STEP_SECONDS = 0.012
 _MOST_PASSES = 1_000_000
-_PER_FUNCTION = 3
-_MOST_EXAMPLES = 12
+_WIDESPREAD_STEPS = 100
 _EVERYWHERE = 0.3
 """A function that this share of all statements executes is the suite's business."""
 _CAN_BE_A_STEP = re.compile(
@@ -44,17 +43,18 @@ def derive_topics(
     run: RunContext,
     plan: BuildPlan,
     build: Build,
-    reached: Collection[str],
+    reached: Counter[str],
     settings: Mapping[str, str],
     deadline: Deadline,
 ) -> list[Topic]:
-    """`reached` are the changed functions that the suite executes."""
+    """`reached` counts the suite's steps that execute each changed function and branch."""
     run.progress.status(f"deriving steps for {build.name}")
     deriver = _Deriver(run, plan, build, dict(settings))
     searching = Deadline(min(_SEARCH_SECONDS, deadline.remaining() / 2), deadline)
     deriver.call_functions(searching)
     deriver.run_tests(reached, searching)
-    return deriver.try_out(_chosen(deriver.examples, reached), Deadline(_TRIAL_SECONDS, deadline))
+    examples = chosen(deriver.examples, deriver.functions, reached)
+    return deriver.try_out(examples, Deadline(_TRIAL_SECONDS, deadline))
 
 
 class _Deriver:
@@ -63,7 +63,8 @@ class _Deriver:
         assert change and baseline and plan.compiled
         self._run, self._build, self._settings = run, build, settings
         self._source = plan.compiled.source
-        self._changed = set(change.functions)
+        self.functions = change.functions
+        self._changed = {*change.functions, *change.branches}
         self._tests = ranked_tests(baseline.source, self._source, change)
         self._extensions = tuple(
             f'create extension if not exists "{control.stem}" cascade;'
@@ -108,10 +109,13 @@ class _Deriver:
         common = {name for name, count in counts.items() if count > max(100, _EVERYWHERE * tried)}
         self.examples += [example for example in found if example.reached - common]
 
-    def run_tests(self, reached: Collection[str], deadline: Deadline) -> None:
+    def run_tests(self, reached: Counter[str], deadline: Deadline) -> None:
         """The patch's and its modules' tests, and others for as long as something is unreached."""
+        # Where much of the suite must be screened, there is no time to look for single branches.
+        widespread = any(steps > _WIDESPREAD_STEPS for steps in reached.values())
+        wanted = set(self.functions) if widespread else self._changed
         for test in self._tests:
-            missing = self._changed.difference(reached, *(e.reached for e in self.examples))
+            missing = wanted.difference(reached, *(e.reached for e in self.examples))
             if deadline.remaining() <= 0 or not (missing or test.module or test.known is not None):
                 return
             with contextlib.suppress(RunFailed), self._session(deadline) as session:
@@ -172,43 +176,19 @@ def _label(sql: str) -> str:
     return " ".join(re.findall(r"[A-Za-z_]\w*", sql, re.ASCII))[:44].strip()
 
 
-def _chosen(examples: Sequence[Example], reached: Collection[str]) -> list[Example]:
-    """A few for each function, those that the suite lacks first, each with just its own set-up."""
-    by_function: dict[str, list[Example]] = defaultdict(list)
-    for example in examples:
-        for name in sorted(example.reached):
-            by_function[name].append(example)
-    picks = [_varied(by_function[name]) for name in sorted(by_function, key=lambda n: n in reached)]
-    ranked = dict.fromkeys(filter(None, itertools.chain(*itertools.zip_longest(*picks))))
-    return [
-        Example(e.origin, needed_setup(e.setup, e.sql), e.sql, e.reached, e.name)
-        for e in itertools.islice(ranked, _MOST_EXAMPLES)
-    ]
-
-
-def _varied(examples: Sequence[Example]) -> Iterator[Example]:
-    """From each origin its first, which is the most specific, and then some from further on."""
-    by_origin: dict[str, list[Example]] = defaultdict(list)
-    for example in examples:
-        by_origin[example.origin].append(example)
-    spread = (own[:: -(-len(own) // _PER_FUNCTION)] for own in by_origin.values())
-    mixed = filter(None, itertools.chain(*itertools.zip_longest(*spread)))
-    return itertools.islice(mixed, _PER_FUNCTION + 1)
-
-
 def _sized(session: TracedSession, draft: Draft) -> str | None:
     """None unless it works, again and again, and still executes what its example did."""
-    count = 2
+    count, warm = 2, False
     while True:
         sql = draft.template.replace(COUNT, str(count))
+        before = session.cpu_seconds()
         done = session.execute(sql)
+        seconds = max(1e-5, session.cpu_seconds() - before)
         if done.failed or not done.reached & draft.example.reached:
             session.execute("rollback;\ndeallocate all;")
             return None
-        if done.seconds > 20 * _STEP_SECONDS:
-            return draft.template.replace(COUNT, "1")
-        if (seconds := done.seconds) > _STEP_SECONDS / 2:  # or else the machine hiccupped
-            seconds = min(seconds, session.execute(sql).seconds)
-        if seconds > _STEP_SECONDS / 2 or count >= _MOST_PASSES:
+        if seconds > 20 * _STEP_SECONDS:
+            return draft.template.replace(COUNT, str(max(1, int(count * _STEP_SECONDS / seconds))))
+        if warm and (seconds > _STEP_SECONDS / 2 or count >= _MOST_PASSES):
             return sql
-        count = int(count * min(30, _STEP_SECONDS / seconds))
+        count, warm = max(count, int(count * min(30, _STEP_SECONDS / seconds))), True

@@ -56,7 +56,7 @@ def ranked_tests(before: Snapshot, after: Snapshot, change: Change) -> list[Test
         and (
             path in changed
             or home[1] in homes
-            or (path.startswith("src/") and "postgres" in change.binaries)
+            or (path.startswith("src/") and {"postgres", "plpgsql.so"} & change.binaries)
         )
     ]
     tests = [

@@ -62,6 +62,18 @@ do $$ declare r record; a int; t text; s int8 := 0; begin
 end $$;
 -- pgweigh: end
 
+-- Only where it cannot commit does a loop fetch rows ahead.
+-- pgweigh: step loop over a query within a transaction
+begin;
+do $$ declare r record; a int; t text; s int8 := 0; begin
+  for i in 1..5 loop
+    for r in select * from items loop s := s + r.kind; end loop;
+    for a, t in select id, name from items loop null; end loop;
+  end loop;
+end $$;
+rollback;
+-- pgweigh: end
+
 -- pgweigh: step fetch from a cursor
 do $$ declare c scroll cursor for select * from items; r items; begin
   for i in 1..4 loop
