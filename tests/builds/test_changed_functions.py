@@ -25,6 +25,12 @@ inlined(const char *text)
 		fputs(text, stderr);
 }
 
+static void
+callback(void)
+{
+	puts("called");
+}
+
 double
 scaled(double x)
 {
@@ -41,6 +47,7 @@ void
 reports(void)
 {
 	printf("line %d", __LINE__);
+	atexit(callback);
 }
 
 int

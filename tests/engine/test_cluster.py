@@ -97,3 +97,17 @@ def test_a_malformed_address_is_bad_input(tmp_path):
     finished = command("run", tmp_path / "a.sql", "-b", "18", "--scheduler", "nonsense://")
     assert finished.returncode == 2
     assert "dask scheduler" in finished.stderr
+
+
+def test_a_review_is_spread_over_a_cluster(tmp_path):
+    contact = tmp_path / "scheduler.json"
+    with dask("scheduler", "--port", 0, "--scheduler-file", contact):
+        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        with dask("worker", address, "--no-nanny", "--local-directory", tmp_path / "worker"):
+            done = command(
+                *("review", "-b", "17", "-b", "18", "--only", "plan-cache", "--threshold", "90%"),
+                *("--scheduler", address, "--out", tmp_path / "run", "--format", "json"),
+            )
+    assert json.loads(done.stdout)["review"]["screened"] > 5
+    assert '"type": "machine"' in (tmp_path / "run/records.jsonl").read_text()

@@ -11,6 +11,7 @@ from made_up_runs import POINT, build, finished, near, rounds, run
 from pgweigh.analysis import analyse
 from pgweigh.model import CheckResult, Ending, Failure, Note, Point, Profile
 from pgweigh.report import render
+from pgweigh.results import RunDirectory
 
 GOLDEN = Path(__file__).parent / "golden"
 PARENT = "INSERT INTO bench_check_constr_parent SELECT * FROM generate_series(1, :n)"
@@ -90,6 +91,10 @@ def lone_run():
     return run(finished(cells, clock="elapsed"), ["18"])
 
 
+def review_run():
+    return RunDirectory.open(GOLDEN.parents[1] / "results/format-2").read()
+
+
 def rounded(report):
     """The last digits depend on the platform's logarithm."""
     parsed = json.loads(report, parse_float=lambda text: float(f"{float(text):.9g}"))
@@ -101,8 +106,11 @@ def rounded(report):
 @pytest.mark.parametrize(
     ("make", "form", "suffix"),
     [
-        *((make, "text", "txt") for make in (patch_run, sweep_run, series_run, lone_run)),
-        *((make, "markdown", "md") for make in (patch_run, sweep_run, lone_run)),
+        *(
+            (make, "text", "txt")
+            for make in (patch_run, sweep_run, series_run, lone_run, review_run)
+        ),
+        *((make, "markdown", "md") for make in (patch_run, sweep_run, lone_run, review_run)),
         (patch_run, "json", "json"),
     ],
 )

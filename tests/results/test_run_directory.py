@@ -7,6 +7,7 @@ import pytest
 from made_up_runs import MACHINE, manifest
 
 from pgweigh import model
+from pgweigh.analysis import analyse
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.results import RunDirectory
 from pgweigh.results.directory import FORMAT
@@ -45,6 +46,14 @@ def test_every_value_comes_back_exactly(run):
 def test_a_stored_run_of_format_1_can_still_be_read():
     data = RunDirectory.open(Path(__file__).parent / "format-1").read()
     assert data == model.RunData(MANIFEST, RECORDS)
+
+
+def test_a_stored_review_of_format_2_can_still_be_read():
+    analysis = analyse(RunDirectory.open(Path(__file__).parent / "format-2").read())
+    (finding,) = analysis.review.findings
+    assert (finding.verdict, finding.results[0].ratio) == ("worse", pytest.approx(1.5))
+    assert [problem.kind for problem in analysis.review.problems] == ["crash"]
+    assert (analysis.coverage[0].reached, analysis.coverage[0].unreached) == (("f",), ("g",))
 
 
 def test_plans_and_stacks_are_written_for_other_programs(run):

@@ -10,7 +10,7 @@ from pgweigh.analysis.screening import suspicion, wants_another_look
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.model import Topic, TopicStep
 from pgweigh.reviewing import suspects
-from pgweigh.reviewing.derived import tree_tests
+from pgweigh.reviewing.derived import tree_tests, with_more_data
 from pgweigh.reviewing.derived.choosing import chosen
 from pgweigh.reviewing.derived.weighing import COUNT, Example, drafts
 from pgweigh.reviewing.slicing import needed_setup
@@ -141,3 +141,11 @@ def test_a_statement_that_takes_a_branch_which_the_suite_lacks_is_chosen_first()
     examples[31] = Example("t", (), "select 'rare'", frozenset({"f", "f+9"}), "")
     first, *others = chosen(examples, ["f"], {"f", "f+1"})
     assert (first.sql, first.reached, len(others)) == ("select 'rare'", {"f+9"}, 3)
+
+
+def test_the_few_steps_that_execute_a_change_are_tried_on_more_data():
+    setup = ("create table t as select generate_series(1, 500);", "create table u ();")
+    steps = (TopicStep("s", "table t;", reaches={"b": ("f",)}), step("unrelated"))
+    (grown,) = with_more_data([Topic("t", setup, steps)], "b")
+    assert grown.setup == ("create table t as select generate_series(1, 3000);",)
+    assert [each.name for each in grown.steps] == ["s, 6 times the data"]

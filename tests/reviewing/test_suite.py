@@ -1,6 +1,7 @@
 """The rules that every step of the standing suite must keep."""
 
 import shutil
+from collections import defaultdict
 
 import pytest
 
@@ -53,9 +54,13 @@ def test_every_step_works_and_answers_alike_twice(topic, answers):
 @pytest.mark.slow
 @each_topic
 def test_every_step_answers_alike_with_just_the_set_up_that_it_needs(topic, answers):
-    expected, _ = answers(topic, topic.setup, topic.steps)
-    for step, answer in zip(topic.steps, expected, strict=True):
-        assert answers(topic, needed_setup(topic.setup, step.sql), [step])[0] == [answer], step.name
+    names = [step.name for step in topic.steps]
+    expected = dict(zip(names, answers(topic, topic.setup, topic.steps)[0], strict=True))
+    by_setup = defaultdict(list)
+    for step in topic.steps:
+        by_setup[needed_setup(topic.setup, step.sql)].append(step)
+    for setup, steps in by_setup.items():
+        assert answers(topic, setup, steps)[0] == [expected[step.name] for step in steps]
 
 
 def test_steps_that_would_hide_a_compared_setting_are_left_out():

@@ -56,6 +56,12 @@ class _Edit:
     liberties: list[str] = field(default_factory=list)
 
     def failure(self, problem: str, hint: str = _REBASE, line: int | None = None) -> BadInput:
+        if self.patch.name.startswith("revert:"):
+            line, commit = None, self.patch.name.partition(":")[2]
+            hint = (
+                "The source lacks that commit, or later ones conflict with its revert. "
+                f"Revert those first, or compare -b {commit}^ -b {commit}."
+            )
         return BadInput(
             f"patch does not apply to {self.snapshot.label}: {problem}",
             detail="\n".join(_base_warning(self.snapshot, self.patch)) or None,

@@ -15,6 +15,7 @@ from pgweigh import textfile
 from pgweigh.builds import archives, diffs
 from pgweigh.builds.archives import Allowance, Member
 from pgweigh.errors import BadInput
+from pgweigh.study.model import Commit
 
 MAX_PATCH_MEGABYTES = 64
 MAX_PATCH_FILES = 2000
@@ -37,10 +38,14 @@ class Patch:
     notes: tuple[str, ...] = ()
 
 
-def read_patches(paths: Sequence[Path]) -> list[Patch]:
+def read_patches(paths: Sequence[Path | Commit]) -> list[Patch]:
     """Each patch of a series apart, in the order in which they apply."""
     found: list[Patch] = []
     for path in paths:
+        if isinstance(path, Commit):
+            text = path.diff.encode("latin-1").decode(errors="surrogateescape")
+            found.append(Patch(path.name, diffs.parse(text, path.name)))
+            continue
         inside = list(_patches_at(path))
         if not inside:
             raise _no_patch(str(path))

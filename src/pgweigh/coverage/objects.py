@@ -16,6 +16,7 @@ _SYMBOL = re.compile(r"^(\w{16}) .{6}(.) (\S+)\t(\w+) (?:\.\w+ )?(\S+)$", re.MUL
 _FUNCTION = re.compile(r"^(\w{16}) <(.*)>:\n((?:.+\n)*)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^ *(\w+):\t([^\t\n]*)(?:\t\w+: R_\w+\t(\S+))?", re.MULTILINE)
 _PLACE = re.compile(r"(?:# )?\w+ <([^>]*)>")
+_DISTANCE = re.compile(r"-?0x\w+(?=\(%rip\))")
 _PADDING = re.compile(r"(?:(?:data16|cs) )*(?:nop|xchg +%ax,%ax|int3)")
 _NUMBERING = re.compile(r"\.\d+")
 _IMMEDIATE = re.compile(r"\$0x(\w+)")
@@ -63,7 +64,7 @@ def read_object(path: Path) -> ObjectFile:
             found.source = found.source or name
         elif section in starts:
             start = starts[section] + int(address, 16)
-            if kind == "O" and not name.startswith("__func__"):
+            if kind == "O" and not name.startswith(("__func__", ".L")):
                 found.data[function_of(name)].append(content[start : start + int(size, 16)])
             elif name.startswith(".L"):
                 width = re.search(r"\.cst(\d+)", section)
@@ -81,7 +82,9 @@ def read_object(path: Path) -> ObjectFile:
 def _plain(text: str, target: str, constants: dict[str, str]) -> str:
     """`target` is what the linker is to fill in, if anything."""
     if not target:
-        return _NUMBERING.sub("", _PLACE.sub(r"\1", text)) if "<" in text else text
+        return (
+            _NUMBERING.sub("", _PLACE.sub(r"\1", _DISTANCE.sub("", text))) if "<" in text else text
+        )
     name = re.split(r"[-+]", target)[0]
     if name.startswith("."):  # a literal, or some offset in a section
         target = constants.get(name, name)

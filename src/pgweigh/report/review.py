@@ -50,10 +50,10 @@ def review_blocks(analysis: Analysis, footnotes: Footnotes) -> Iterator[Block]:
         if own := [finding for finding in review.findings if finding.verdict == verdict]:
             yield Text("heading", heading)
             yield from _findings(analysis, own, footnotes)
-    if review.suite_steps and (review.screened or review.left_out or review.skipped):
+    unreached = [each for each in analysis.coverage or () if each.unreached]
+    if review.suite_steps and (review.screened or review.left_out or review.skipped or unreached):
         yield Text("heading", "What was tried")
         yield from (Text("paragraph", text) for text in _tried(review))
-    unreached = [each for each in analysis.coverage or () if each.unreached]
     if unreached:
         yield Text("heading", "Changed functions that no step executed")
     for each in unreached:
@@ -152,7 +152,7 @@ def _excerpt(sql: str) -> str:
 
 def _tried(review: Review) -> Iterator[str]:
     which = ", those that execute changed code" * review.narrowed
-    derived = f", and {review.derived} derived from the catalog and the source's tests"
+    derived = f", and {review.derived} derived for this patch"
     yield (
         f"Screened for time, WAL and memory: {review.screened - review.derived} of the suite's "
         f"{review.suite_steps} steps{which}{derived * bool(review.derived)}. "

@@ -12,13 +12,14 @@ from pgweigh.coverage import CannotTrace, Change
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.model import Note, Stage, Topic, TopicStep
-from pgweigh.reviewing.derived import derive_topics
+from pgweigh.reviewing.derived import derive_topics, with_more_data
 from pgweigh.reviewing.scripts import script_of
 from pgweigh.reviewing.suite import load_suite, without_settings
 from pgweigh.reviewing.traced import trace_topics
 
 _MOST_FUNCTIONS = 1000
 _DERIVING_SHARE = 0.3
+_CHECK_SECONDS = 15.0
 
 
 def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], None]) -> Stage:
@@ -80,13 +81,18 @@ def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Top
     for _, build in traced:
         share = Deadline((1 - _DERIVING_SHARE) * deadline.remaining() / len(traced), deadline)
         suite = trace_topics(run, build, run.tracers[build.name], suite, share)
-    for plan, build in traced if suite and not run.study.options.topics else ():
+    few = all(len(each.sites) <= _MOST_FUNCTIONS for each in run.changes.values() if each)
+    for plan, build in traced if few and suite and not run.study.options.topics else ():
         reached = Counter(n for t in suite for s in t.steps for n in s.reaches.get(build.name, ()))
         derived += derive_topics(run, plan, build, reached, suite[0].settings, deadline)
+        derived += with_more_data(suite, build.name)
     derived = [replace(topic, name=f"{topic.name}-{n}") for n, topic in enumerate(derived, 1)]
     for _, build in traced:
-        derived = trace_topics(run, build, run.tracers[build.name], derived, Deadline())
-    return [*derived, *suite]
+        derived = trace_topics(
+            run, build, run.tracers[build.name], derived, Deadline(_CHECK_SECONDS)
+        )
+    working = (replace(t, steps=tuple(s for s in t.steps if s.reaches)) for t in derived)
+    return [*(topic for topic in working if topic.steps), *suite]
 
 
 def _reaching(topic: Topic, builds: int) -> Topic:

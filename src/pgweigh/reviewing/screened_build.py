@@ -16,6 +16,8 @@ from pgweigh.reviewing.traced import STEP_SECONDS
 from pgweigh.workloads import Step
 from pgweigh.workloads.sql.session import SqlSession
 
+IN_SETUP = "In the set-up: "
+
 
 class WentWrong(Exception):
     def __init__(self, kind: Literal["crash", "error", "endless"], detail: str) -> None:
@@ -57,7 +59,7 @@ class ScreenedBuild:
             self._session = self._stack.enter_context(self._open())
             if failures := [f for f in self.session.player.failures if not f.harmless]:
                 self.close()
-                raise WentWrong("error", f"In the set-up: {failures[0].message}")
+                raise WentWrong("error", f"{IN_SETUP}{failures[0].message}")
         self.session.player.position = step.span.start
         self.session.prepare(step)
         with MemoryProbe().watch(self.session, step.label) as readings:

@@ -20,7 +20,7 @@ from pgweigh.engine.round import in_another_layout
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import Ending, Problem, Purpose, Round, RoundSpec, Sample
 from pgweigh.probes.wal import wal_bytes_between
-from pgweigh.reviewing.screened_build import FirstExecution, ScreenedBuild, WentWrong
+from pgweigh.reviewing.screened_build import IN_SETUP, FirstExecution, ScreenedBuild, WentWrong
 from pgweigh.reviewing.traced import SETUP_SECONDS
 from pgweigh.together import together
 from pgweigh.workloads import RoundContext, Side, Step
@@ -71,7 +71,7 @@ class Screening(Measurement):
             self._deadline.check("the screening")
             if not (names := [s.name for s in context.sides if f'"{s.name}"' in error.message]):
                 raise
-            detail = f"In the set-up: {error.detail or error.message}"
+            detail = f"{IN_SETUP}{error.detail or error.message}"
             trouble = WentWrong("endless" if isinstance(error, OutOfTime) else "crash", detail)
             for step in steps:
                 self._report(step, names[0], trouble)
@@ -103,12 +103,13 @@ class Screening(Measurement):
             together([stack.close for stack in stacks], Deadline())
 
     def _report(self, step: Step, build: str, trouble: WentWrong) -> None:
-        """What the baseline cannot run, or an older release, is no fault of a patch."""
+        """What the baseline cannot run, or another release, is no fault of a patch."""
         majors = {each.name: each.major for each in self._run.builds}
-        too_old = trouble.kind == "error" and majors[build] < majors[self._baseline]
+        refused = trouble.kind == "error" or trouble.detail.startswith(IN_SETUP)
+        lacks_it = refused and majors[build] != majors[self._baseline]
         problem = Problem(self.point, step.label, build, trouble.kind, trouble.detail)
         self._record(
-            replace(problem, kind="skipped") if too_old or build == self._baseline else problem
+            replace(problem, kind="skipped") if lacks_it or build == self._baseline else problem
         )
         self._troubled.add((step.label, build))
 

@@ -21,6 +21,7 @@ _ABOUT = [
 _ALSO_ABOUT = re.compile(
     rf"(?:partition\s+of|attach\s+partition|references|inherits?\s*\(?)\s*{_NAME}", re.IGNORECASE
 )
+_READS_CATALOGS = re.compile(r"(?i)\b(?:from|join)\s+(?:pg_\w+\b(?!\s*\()|information_schema)")
 _LEADING_COMMENTS = re.compile(r"(?:\s+|--.*)*")
 
 
@@ -29,10 +30,13 @@ def subjects(statement: str) -> set[str]:
     text = _LEADING_COMMENTS.sub("", statement, count=1)
     found = next(filter(None, (pattern.match(text) for pattern in _ABOUT)), None)
     names = [*found.groups(), *_ALSO_ABOUT.findall(text)] if found else []
-    return {name.lower() for name in names if name}
+    # Without their numbers too, since a loop may name `t1` to `t100` as 't' || i.
+    return {form.lower() for name in names if name for form in (name, name.rstrip("0123456789"))}
 
 
 def needed_setup(setup: Sequence[str], step: str) -> tuple[str, ...]:
+    if _READS_CATALOGS.search(step):
+        return tuple(setup)
     about = [subjects(statement) for statement in setup]
     kept: set[int] = set()
     mentioned = _words(step)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pgweigh import process
 from pgweigh.errors import BadInput
-from pgweigh.study import paths
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study import commits, paths
+from pgweigh.study.model import BuildSpec, Commit, Source
 from pgweigh.study.values import SETTING_NAME, check_line, parse_setting
 
 _RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]+)*")
@@ -82,8 +82,14 @@ def _unnamed(text: str, repo: Path | None, directory: Path) -> BuildSpec:
         raise BadInput(f'build spec "{text}" has no source', hint=_SOURCES)
     source, rest = _take_source(pieces, repo, directory)
     name = _short_name(source)
-    patches: list[Path] = []
+    patches: list[Path | Commit] = []
     while rest:
+        if (form := commits.FORM.fullmatch(rest[0])) and not paths.matches(rest[0], directory):
+            own = source.path if source.path and paths.exists(source.path / ".git") else None
+            checkout = own if own and not repo else _checkout(repo, directory)
+            patches += commits.read_commits(form[1], form[2], checkout)
+            name += "+" + re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", rest.pop(0))
+            continue
         written, found, rest = _take_patch(rest, directory)
         patches += found
         name += "+" + (Path(written).name or written)

@@ -102,7 +102,7 @@ def input_files(study: Study) -> list[Path]:
                 named += [leaf] if place.key in _NOT_SCRIPTS else script_files(leaf)
         if isinstance(check, UpgradeCheck):
             builds += check.old
-    named += (patch for build in builds for patch in build.patches)
+    named += (patch for build in builds for patch in build.patches if isinstance(patch, Path))
     return list(dict.fromkeys(file for path in named for file in _within(path)))
 
 

@@ -32,11 +32,19 @@ class Source(Frozen):
     ref: str | None = None
 
 
+class Commit(Frozen):
+    """A commit, or its reverse, as a patch. The diff is kept, so no repository is needed later."""
+
+    name: str
+    diff: str
+    """A character for each byte."""
+
+
 class BuildSpec(Frozen):
     name: str
     source: Source
-    patches: tuple[Path, ...] = ()
-    """Files, directories or archives, in order; globs are already expanded."""
+    patches: tuple[Path | Commit, ...] = ()
+    """Files, directories, archives or commits, in order; globs are already expanded."""
     settings: Settings = {}
     cflags: str | None = None
     build_options: tuple[str, ...] = ()
