@@ -13,8 +13,9 @@ from typing import Any
 
 import platformdirs
 
-from pgweigh.analysis import Analysis, Coverage, Result, analyse
+from pgweigh.analysis import Analysis, Coverage, Result, Summary, analyse
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
+from pgweigh.bisect.subject import refuse_extension_alone, with_moving_extension
 from pgweigh.builds import cache_dir
 from pgweigh.engine.dry_run import describe_study
 from pgweigh.engine.loop import unfinished
@@ -43,6 +44,10 @@ class Run:
     @property
     def results(self) -> list[Result]:
         return list(self.analysis.results)
+
+    @property
+    def summary(self) -> list[Summary]:
+        return list(self.analysis.summary)
 
     @property
     def checks(self) -> list[CheckResult]:
@@ -110,7 +115,7 @@ def load(run_dir: PathLike, baseline: str | None = None) -> Run:
 
 
 def run(
-    study: Study | PathLike | None = None,
+    study: Study | PathLike | Sequence[str | Path] | None = None,
     *,
     out: PathLike | None = None,
     scheduler: str | None = None,
@@ -125,11 +130,8 @@ def run(
     """
     if isinstance(study, Study) and choices:
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
-    whole = (
-        study
-        if isinstance(study, Study)
-        else load_study(None if study is None else Path(study), **choices)
-    )
+    files = Path(study) if isinstance(study, os.PathLike) else study
+    whole = files if isinstance(files, Study) else load_study(files, **choices)
     return _recorded(
         _run_path(whole, out),
         lambda path: start_run(
@@ -203,16 +205,28 @@ def bisect(
     *,
     repo: PathLike | None = None,
     cflags: str | None = None,
+    build: str | None = None,
     out: PathLike | None = None,
     progress: Progress | None = None,
     command: str = "",
     **choices: Any,
 ) -> Bisection:
-    """Find the commit between two git refs that changed the speed of a script or study."""
+    """Find the commit between two git refs that changed the speed of a script or study.
+
+    With `build`, such as `17+ext:./myext`, the refs are those of its extension.
+    """
     repository = Path(repo or ".").absolute()
-    commits = commits_between(repository, good, bad)
-    ends = [commits[0].id, commits[-1].id]
-    study = load_study(Path(path), builds=ends, repo=repository, cflags=cflags, **choices)
+    if build:
+        server = with_moving_extension(build, repository)
+        commits = commits_between(server.extensions[-1].path, good, bad)
+        study = load_study(Path(path), builds=[build], repo=repository, cflags=cflags, **choices)
+        like = study.builds[0].model_copy(update={"extensions": server.extensions})
+        study = study.model_copy(update={"builds": (like,)})
+    else:
+        refuse_extension_alone(repository)
+        commits = commits_between(repository, good, bad)
+        ends = [commits[0].id, commits[-1].id]
+        study = load_study(Path(path), builds=ends, repo=repository, cflags=cflags, **choices)
     options = study.options.model_copy(update={"parts_follow_changes": False})
     study = study.model_copy(update={"options": options, "checks": {}})
     describe_study(study)  # refuses a bad script before there is anything to resume

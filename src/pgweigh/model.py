@@ -127,6 +127,10 @@ class Outline:
     """Only older runs have it."""
     metrics: tuple[str, ...] = ()
     """Those that were asked for, so that one without a value still gets its rows."""
+    query_set: bool = False
+    """The steps are files that do not depend on one another."""
+    round_trips: bool = True
+    """Each execution costs one between client and server."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +164,8 @@ class Profile:
     stacks: dict[str, int]
     """Sample counts by folded stack: `outer;inner`."""
     notes: tuple[Note, ...] = ()
+    server: str = ""
+    """`primary` or `follower`, where a build has both."""
 
 
 @dataclass(frozen=True)
@@ -255,6 +261,10 @@ class BuildInfo:
     notes: tuple[str, ...] = ()
     parts: tuple[str, ...] | None = None
     """The optional libraries that it was built with, if that is known."""
+    extensions: tuple[str, ...] = ()
+    """Those of this build alone."""
+    server_identity: str = ""
+    """`identity` without those extensions, if it has any."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 import json
+import shlex
+import subprocess
 
 import pytest
-from support import command
+from support import PGWEIGH, command
 
 
 def test_a_pgbench_script_runs_on_its_set_up_at_each_client_count(tmp_path):
@@ -25,6 +27,11 @@ def test_a_pgbench_script_runs_on_its_set_up_at_each_client_count(tmp_path):
         (["q.sql", "--pgbench", "select-only"], "--setup q.sql"),
         (["q.sql", "--clients", "4"], "--pgbench q.sql"),
         (["q.sql", "--setup", "none.sql"], "none.sql"),
+        (["q.sql", "--sql", "select 1"], "--setup q.sql"),
+        (["--sql", "q.sql"], "Leave out --sql"),
+        (["select 1 + 1"], "--sql"),
+        (["select-only"], "--pgbench select-only"),
+        (["q.sql", "17"], "-b 17"),
     ],
 )
 def test_a_usage_error_points_to_the_form_that_was_meant(tmp_path, arguments, words):
@@ -37,3 +44,14 @@ def test_flags_reach_the_builds(tmp_path):
     flags = ("--cflags", "-O3", "--build-option", "--with-llvm", "--dry-run")
     done = command("run", "--pgbench", "select-only", "-b", "17", "-b", "18", *flags, cwd=tmp_path)
     assert done.stdout.count("compiled -O3 --with-llvm") == 2
+
+
+@pytest.mark.parametrize("form", ["--sql 'table t'", "- <<< 'table t'", "<(echo table t)"])
+def test_sql_needs_no_file_and_reads_from_the_current_directory(tmp_path, form):
+    (tmp_path / "make.sql").write_text("create table t ();")
+    rest = "--setup <(echo '\\i make.sql') -b 18 --rounds 1 --out run --format json"
+    line = f"{shlex.join(PGWEIGH)} run {form} {rest}"
+    done = subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True, check=True)
+    assert [(r["step"], r["value"] > 0) for r in json.loads(done.stdout)["results"]] == [
+        ("table t", True)
+    ]

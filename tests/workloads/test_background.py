@@ -92,3 +92,30 @@ def test_too_many_sessions_is_an_error_that_names_the_setting(beside, background
     (error,) = run.errors
     assert "too many clients" in error.detail
     assert "max_connections" in error.hint
+
+
+LISTENERS = """
+[workloads.w]
+script = "w.sql"
+metrics = ["idle"]
+background = [{script = "once.sql", clients = 5, loop = false}]
+[metrics.idle]
+sql = "select count(*) from pg_stat_activity where wait_event = 'ClientRead' and query ~ '^listen'"
+"""
+
+
+@pytest.mark.parametrize("script", ["listen news;", "\\set name other\nlisten :name;"])
+def test_sessions_that_ran_their_script_once_stay_and_keep_reading(weigh, tmp_path, script):
+    (tmp_path / "once.sql").write_text(script)
+    flood = "select count(pg_notify('news', repeat('x', 7000) || g)) from generate_series(1, 200) g"
+    (tmp_path / "w.sql").write_text(
+        f"-- pgweigh: step s\n{flood}; select pg_sleep(2);\n-- pgweigh: end"
+    )
+    assert weigh(LISTENERS, ["18"], name="s.toml").results[0].value == 5
+
+
+def test_a_script_that_runs_once_may_not_fail(weigh, tmp_path):
+    (tmp_path / "once.sql").write_text("listen news;\nselect 1 / 0;")
+    (tmp_path / "w.sql").write_text("select 1;")
+    with pytest.raises(pgweigh.RunFailed, match=r"once\.sql:2: a background script failed"):
+        weigh(LISTENERS, ["18"], name="s.toml")

@@ -16,6 +16,7 @@ from pgweigh.analysis.values import (
     Result,
     Review,
     StepPlans,
+    Summary,
     Trend,
 )
 
@@ -32,6 +33,7 @@ __all__ = [
     "Result",
     "Review",
     "StepPlans",
+    "Summary",
     "Trend",
     "analyse",
     "counted_rounds",

@@ -11,6 +11,7 @@ from pgweigh.analysis.coverage import coverage_notes, coverage_of, reached_in
 from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts, wording
 from pgweigh.analysis.points import PointRecords, gather
 from pgweigh.analysis.profiles import profile_differences
+from pgweigh.analysis.summary import summaries
 from pgweigh.analysis.sweeps import trends
 from pgweigh.analysis.values import Analysis, DisturbedRound, FailedPoint, StepPlans
 from pgweigh.analysis.verdicts import Context, PointResults
@@ -59,6 +60,8 @@ def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
         machines=_machines(data, records),
         load_average=(min(loads), max(loads)) if loads else None,
         coverage=coverage,
+        summary=tuple(summaries(results)),
+        outlines={point.point: point.outline for point in records if point.outline},
     )
 
 

@@ -18,7 +18,10 @@ def same_code(one: BuildInfo, other: BuildInfo) -> bool:
 
 
 def can_relink(one: BuildInfo, other: BuildInfo) -> bool:
-    return one.origin == other.origin == "compiled"
+    """Whether all the code in which they differ can be linked again."""
+    servers = {each.server_identity or each.identity for each in (one, other)}
+    only_extensions = len(servers) == 1 and bool(one.extensions or other.extensions)
+    return only_extensions or one.origin == other.origin == "compiled"
 
 
 def build_notes(builds: Sequence[BuildInfo], shared_settings: dict[str, str]) -> Iterator[Note]:

@@ -91,4 +91,6 @@ def _drop_superseded(records: PointRecords) -> None:
     # A disturbed round may be run again under its own index; both are listed.
     latest = {(r.spec.purpose, r.spec.index, r.started if r.disturbance else None): r for r in here}
     records.rounds = list(latest.values())
-    records.profiles = list({(p.step, p.build, p.index): p for p in records.profiles}.values())
+    records.profiles = list(
+        {(p.step, p.server, p.build, p.index): p for p in records.profiles}.values()
+    )

@@ -29,12 +29,15 @@ def profile_differences(
 ) -> Iterator[ProfileDifference]:
     """The first build is the baseline."""
     others = builds[1:] or builds
-    tables = len(others) * sum(len({p.step for p in point.profiles}) for point in points)
+    tables = len(others) * sum(
+        len({(p.step, p.server) for p in point.profiles}) for point in points
+    )
     for point in points:
-        steps: dict[str, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
+        steps: dict[tuple[str, str], dict[str, list[Profile]]]
+        steps = defaultdict(lambda: defaultdict(list))
         for profile in point.profiles:
-            steps[profile.step][profile.build].append(profile)
-        for step, profiles in steps.items():
+            steps[profile.step, profile.server][profile.build].append(profile)
+        for (step, server), profiles in steps.items():
             sides = {
                 name: Side([p for p in profiles[name] if p.executions and p.seconds_per_sample])
                 for name in builds
@@ -62,6 +65,7 @@ def profile_differences(
                     notes,
                     before.seconds_by_stack(),
                     after.seconds_by_stack(),
+                    server,
                 )
 
 

@@ -14,6 +14,7 @@ from pgweigh.analysis.coverage import coverage_of
 from pgweigh.analysis.findings import findings
 from pgweigh.analysis.notes import loud_texts, texts
 from pgweigh.analysis.screening import suspicion
+from pgweigh.analysis.summary import summaries
 from pgweigh.analysis.values import Analysis, ProblemFound, Result, Review
 from pgweigh.errors import BadInput
 from pgweigh.model import (
@@ -143,6 +144,7 @@ def _analyse_review(data: RunData) -> Analysis:
         load_average=confirmed.load_average,
         coverage=coverage_of(manifest, reached),
         review=review,
+        summary=tuple(summaries(results)),
     )
 
 

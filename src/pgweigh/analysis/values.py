@@ -11,6 +11,7 @@ from pgweigh.model import (
     Clock,
     Machine,
     Manifest,
+    Outline,
     Point,
     Purpose,
     ScheduleName,
@@ -105,6 +106,33 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """One build's rows at one point, for one metric."""
+
+    workload: str
+    params: dict[str, Value]
+    build: str
+    metric: str
+    better: int
+    worse: int
+    same: int
+    unclear: int
+    rows: int = 0
+    """Those with a ratio to be trusted, which alone go into the figures below."""
+    ratio: float | None = None
+    """The geometric mean."""
+    interval: tuple[float, float] | None = None
+    baseline_total: float | None = None
+    total: float | None = None
+    total_interval: tuple[float, float] | None = None
+    """Of `total / baseline_total`."""
+
+    @property
+    def point(self) -> Point:
+        return Point(self.workload, tuple(self.params.items()))
+
+
+@dataclass(frozen=True)
 class Trend:
     """One build's change from a sweep's first value to its last."""
 
@@ -152,6 +180,8 @@ class ProfileDifference:
     baseline_stacks: dict[str, float] = field(repr=False)
     stacks: dict[str, float] = field(repr=False)
     """Seconds per execution by folded stack."""
+    server: str = ""
+    """`primary` or `follower`, where a build has both."""
 
 
 @dataclass(frozen=True)
@@ -257,6 +287,8 @@ class Analysis:
     coverage: tuple[Coverage, ...] | None = None
     """None if it is known for no build that changes the source."""
     review: Review | None = None
+    summary: tuple[Summary, ...] = ()
+    outlines: dict[Point, Outline] = field(default_factory=dict, repr=False)
 
     @property
     def baseline(self) -> str:

@@ -108,7 +108,8 @@ class PointResults:
         if unfinished := dict.fromkeys(side.build for side in result.sides if side.lower_bound):
             text = f"The step never finished on {listed(unfinished)}; > marks the time it had run."
             notes.append(Note(text))
-        if _is_mostly_round_trip(result):
+        outline = self.records.outline
+        if _is_mostly_round_trip(result) and (outline is None or outline.round_trips):
             notes.append(Note("Under 1 ms per execution: much of it is the client's round trip."))
         return replace(result, notes=texts(notes), warnings=loud_texts(notes))
 

@@ -11,6 +11,7 @@ from pgweigh.bisect.history import Commit
 from pgweigh.bisect.outcome import Outcome, Probe
 from pgweigh.bisect.plan import Plan
 from pgweigh.bisect.search import Search
+from pgweigh.bisect.subject import at_commit
 from pgweigh.builds import CompileFailed
 from pgweigh.errors import BadInput, OutOfTime, RunFailed
 from pgweigh.study import BuildSpec, Study
@@ -136,18 +137,7 @@ class Bisector:
         return self._study.model_copy(update=update)
 
     def _builds(self, *commits: Commit) -> tuple[BuildSpec, ...]:
-        like = self._study.builds[0]
-        return tuple(
-            like.model_copy(
-                update={
-                    "name": commit.short,
-                    "source": like.source.model_copy(
-                        update={"ref": commit.id, "text": commit.short}
-                    ),
-                }
-            )
-            for commit in commits
-        )
+        return tuple(at_commit(self._study.builds[0], commit) for commit in commits)
 
 
 def _log_ratio(result: Result) -> float:

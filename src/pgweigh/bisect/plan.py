@@ -18,7 +18,7 @@ _FORMAT = 1
 @dataclass(frozen=True)
 class Plan:
     study: dict[str, Any]
-    """Its builds are the two ends."""
+    """Its first build is the pattern for those of all commits."""
     commits: tuple[Commit, ...]
     inputs: dict[str, str]
     command: str = ""

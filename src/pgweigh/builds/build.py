@@ -12,6 +12,13 @@ from pgweigh.study.model import BuildSpec
 
 
 @dataclass(frozen=True)
+class Link:
+    directory: Path
+    argv: list[str]
+    env: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Build:
     spec: BuildSpec
     prefix: Path
@@ -21,6 +28,12 @@ class Build:
     """What its programs need in their environment, and the spec's own variables."""
     link_kit: Path | None = None
     """The object files of its server and modules, if pgweigh compiled it."""
+    extensions: tuple[str, ...] = ()
+    """The names for CREATE EXTENSION of those that its spec adds."""
+    added_files: tuple[Path, ...] = ()
+    """What users' extensions have installed."""
+    added_links: tuple[tuple[Link, Path], ...] = ()
+    """How to link each of their modules again, and where it is installed."""
 
     @property
     def name(self) -> str:
@@ -32,7 +45,7 @@ class Build:
 
     @property
     def can_relink(self) -> bool:
-        return self.link_kit is not None
+        return self.link_kit is not None or bool(self.added_links)
 
     def setting_names(self) -> list[str]:
         described = process.run([self.program("postgres"), "--describe-config"], env=self.env)

@@ -2,44 +2,119 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import os
 import re
+import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pgweigh import hardware, process
-from pgweigh.builds import installation
-from pgweigh.builds.build import Build
-from pgweigh.builds.cache import make_readable
+from pgweigh.builds import git, installation
+from pgweigh.builds.archives import stays_inside
+from pgweigh.builds.build import Build, Link
+from pgweigh.builds.cache import Say, digest, file_digest, make_readable
 from pgweigh.builds.compiling import CompileFailed, first_errors
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.errors import BadInput, RunFailed
+from pgweigh.study.model import Extension
 
-_LEFTOVERS = shutil.ignore_patterns("*.o", "*.so", "*.bc", ".deps", ".git", "tmp_check")
+LEFTOVERS = ("*.o", "*.so", "*.bc", ".deps", ".git", "tmp_check")
 """Objects of the user's own last `make` were built against some other server."""
+_EXECUTABLE = "100755"
+
+
+def with_own_extensions(build: Build, scratch: Path, say: Say) -> Build:
+    """With those that its spec adds, which are part of its identity."""
+    if not (wanted := build.spec.extensions):
+        return build
+    say(f"compiling {', '.join(each.name for each in wanted)} for {build.name}")
+    copy, digests = _private_copy(build, scratch), []
+    for extension in wanted:
+        source = installation.new_directory(scratch, "extension")
+        export(extension, source)
+        files = sorted(filter(Path.is_file, source.rglob("*")))
+        shown = (file for file in files if not file.relative_to(source).parts[0].startswith("."))
+        digests.append([(str(file.relative_to(source)), file_digest(file)) for file in shown])
+        copy = _install(copy, source, scratch, str(extension.path))
+    info = dataclasses.replace(
+        copy.info,
+        identity=digest(build.info.identity, digests),
+        server_identity=build.info.identity,
+        extensions=tuple(map(_described, wanted)),
+    )
+    names = (file.stem for file in copy.added_files if file.suffix == ".control")
+    return dataclasses.replace(
+        copy, info=info, extensions=tuple(name for name in names if "--" not in name)
+    )
+
+
+def _described(extension: Extension) -> str:
+    short = (extension.commit or "")[:10]
+    return extension.name if short[:7] in extension.name else f"{extension.name} ({short})"
 
 
 def with_extensions(build: Build, directories: Sequence[Path], scratch: Path) -> Build:
     """A copy of the build under `scratch` that also has these modules. Its identity is kept."""
     if not directories:
         return build
+    copy = build = _private_copy(build, scratch)
     for directory in directories:
-        if not any((directory / name).is_file() for name in ("Makefile", "GNUmakefile")):
-            hint = "Name a directory with a PGXS makefile."
-            raise BadInput("extension has no makefile", hint=hint, where=str(directory))
+        source = installation.new_directory(scratch, "extension")
+        export(Extension(name=directory.name, path=directory), source)
+        copy = _install(copy, source, scratch, str(directory))
+    return dataclasses.replace(copy, added_links=build.added_links)
+
+
+def export(extension: Extension, target: Path) -> None:
+    """Write its files into a directory; the user's own is only read."""
+    if not extension.commit:
+        try:
+            leftovers = shutil.ignore_patterns(*LEFTOVERS)
+            shutil.copytree(extension.path, target, ignore=leftovers, dirs_exist_ok=True)
+        except OSError as error:
+            where = str(extension.path)
+            raise BadInput("cannot read extension", str(error)[:400], where=where) from None
+        target.chmod(0o755)
+        return
+    listing = git.items(git.git(extension.path, "ls-tree", "-rz", extension.commit))
+    entries = [(*facts.split(), name) for facts, _, name in (e.partition("\t") for e in listing)]
+    files = [each for each in entries if each[0].startswith("100") and stays_inside(each[3])]
+    contents = git.read_blobs(extension.path, [blob for _, _, blob, _ in files])
+    for (mode, _, _, name), content in zip(files, contents, strict=True):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_bytes(content)
+        (target / name).chmod(0o755 if mode == _EXECUTABLE else 0o644)
+
+
+def server_config(build: Build) -> dict[str, str]:
+    """What pg_config says, of a build that modules can be compiled for."""
     config = installation.pg_config(build.prefix)
     if not config or not Path(config["INCLUDEDIR-SERVER"], "postgres.h").is_file():
         raise BadInput(
-            f'build "{build.name}" has no server headers, which extensions need',
+            f'build "{build.name}" has no server headers, which modules need',
             hint=f"Install the package postgresql-server-dev-{build.major} or postgresql-devel.",
         )
+    return config
+
+
+def _private_copy(build: Build, scratch: Path) -> Build:
+    config = server_config(build)
     require_programs(["make"])
     copy = installation.copy_build(build, scratch)
     if not shutil.which(config["CC"].split()[0]):
         _use_local_compiler(copy, scratch)
-    for directory in directories:
-        _install(copy, directory, scratch)
-    return copy
+
+    def moved(path: Path) -> Path:
+        return copy.prefix / os.path.relpath(path, build.prefix)
+
+    return dataclasses.replace(
+        copy,
+        added_files=tuple(map(moved, build.added_files)),
+        added_links=tuple((link, moved(path)) for link, path in build.added_links),
+    )
 
 
 def _use_local_compiler(copy: Build, scratch: Path) -> None:
@@ -58,36 +133,62 @@ def _use_local_compiler(copy: Build, scratch: Path) -> None:
     Path(config["INCLUDEDIR-SERVER"], "xlocale.h").write_text("#include <locale.h>\n")
 
 
-def _install(build: Build, directory: Path, scratch: Path) -> None:
-    work = installation.new_directory(scratch, "extension")
-    try:
-        shutil.copytree(directory, work / "source", ignore=_LEFTOVERS)
-    except OSError as error:
-        raise BadInput("cannot read extension", str(error)[:400], where=str(directory)) from None
+def _install(build: Build, source: Path, scratch: Path, where: str) -> Build:
+    if not any((source / name).is_file() for name in ("Makefile", "GNUmakefile")):
+        hint = "Name a directory with a PGXS makefile."
+        raise BadInput("extension has no makefile", hint=hint, where=where)
     make = ["make", f"-j{hardware.usable_cpus()}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
     make.append(f"PG_CONFIG={build.program('pg_config')}")
     if build.info.origin == "compiled":  # meson does not pass the optimisation level to PGXS
         make.append(f"COPT={build.info.cflags}")
-    env = {**build.env, "MAKEFLAGS": "", "MAKELEVEL": ""}
+    path = f"{build.bindir}:{os.environ.get('PATH', os.defpath)}"
+    env = {**build.env, "MAKEFLAGS": "", "MAKELEVEL": "", "PATH": path}
     # Installing into a stage first means that a makefile with fixed paths cannot write there.
-    stage = work / "stage"
+    stage, commands = installation.new_directory(scratch, "stage"), ""
     for goal in (["all"], ["install", f"DESTDIR={stage}"]):
-        finished = process.run([*make, *goal], cwd=work / "source", env=env, check=False)
+        finished = process.run([*make, *goal], cwd=source, env=env, check=False)
+        commands += finished.text
         if finished.status:
             raise CompileFailed(
                 f'extension does not compile against build "{build.name}"',
                 detail=first_errors(finished.errors),
-                where=str(directory),
+                where=where,
             )
     copies = scratch.resolve()
     staged = stage / copies.relative_to("/")
-    if not staged.is_dir():
+    files = sorted(copies / f.relative_to(staged) for f in staged.rglob("*") if f.is_file())
+    if not files:
         raise RunFailed(
             f'extension was not built for build "{build.name}"',
             hint="Its makefile must find PGXS through $(PG_CONFIG).",
-            where=str(directory),
+            where=where,
         )
+    earlier = {file.name for file in build.added_files}
+    for file in files:
+        if file.suffix in (".control", ".so") and file.name in earlier:
+            raise BadInput(
+                f'build "{build.name}" has two extensions named "{file.stem}"',
+                hint="Give each version a build of its own, with -b.",
+                where=where,
+            )
     for installed in staged.iterdir():
         shutil.copytree(installed, copies / installed.name, dirs_exist_ok=True)
         make_readable(copies / installed.name)
-    shutil.rmtree(work)
+    shutil.rmtree(stage)
+    return dataclasses.replace(
+        build,
+        added_files=(*build.added_files, *files),
+        added_links=(*build.added_links, *_links(commands, source, files)),
+    )
+
+
+def _links(commands: str, source: Path, files: Sequence[Path]) -> Iterator[tuple[Link, Path]]:
+    """Those that make printed, and that can be run again from the top of the source."""
+    modules = {file.name: file for file in files if file.suffix == ".so"}
+    for line in commands.replace("\\\n", " ").splitlines():
+        with contextlib.suppress(ValueError, IndexError, KeyError):
+            argv = shlex.split(line)
+            objects = [source / word for word in argv if word.endswith(".o")]
+            if "-shared" in argv and objects and all(map(Path.is_file, objects)):
+                installed = modules.pop(Path(argv[argv.index("-o") + 1]).name)
+                yield Link(source, argv, {}), installed

@@ -5,22 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import process
+from pgweigh.builds.build import Link
 from pgweigh.builds.cache import read_record, write_record
 from pgweigh.builds.compiling import Compilation
 
 SERVER = "postgres"
 _COMMANDS = "links.json"
-
-
-@dataclass(frozen=True)
-class Link:
-    directory: Path
-    argv: list[str]
-    env: dict[str, str]
 
 
 def save_link_kit(compilation: Compilation, prefix: Path, kit: Path) -> None:

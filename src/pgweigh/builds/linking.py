@@ -13,9 +13,9 @@ from pathlib import Path
 
 from pgweigh import process
 from pgweigh.builds import installation
-from pgweigh.builds.build import Build
+from pgweigh.builds.build import Build, Link
 from pgweigh.builds.cache import make_readable
-from pgweigh.builds.link_kit import SERVER, Link, objects_in, read_links
+from pgweigh.builds.link_kit import SERVER, objects_in, read_links
 from pgweigh.builds.recipe import isolated
 from pgweigh.errors import RunFailed
 
@@ -39,10 +39,10 @@ def relink(
         shutil.copytree(
             build.bindir, prefix / "bin", ignore=shutil.ignore_patterns(SERVER), symlinks=True
         )
-        _link(links[SERVER], seed, prefix / "bin" / SERVER, build.prefix / "lib")
+        link_shuffled(links[SERVER], seed, prefix / "bin" / SERVER, build.prefix / "lib")
         (prefix / "lib").mkdir()
         for name in links.keys() & set(modules):
-            _link(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
+            link_shuffled(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
         make_readable(prefix)
         for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
             if not (link := prefix / part.relative_to(build.prefix)).exists():
@@ -52,7 +52,7 @@ def relink(
         shutil.rmtree(prefix, ignore_errors=True)
 
 
-def _link(link: Link, seed: int, output: Path, libraries: Path) -> None:
+def link_shuffled(link: Link, seed: int, output: Path, libraries: Path) -> None:
     argv, chance = list(link.argv), random.Random(seed)
     argv[argv.index("-o") + 1] = str(output)
     places = [index for index, word in enumerate(argv) if word.endswith(".o")]
@@ -98,6 +98,12 @@ class Layouts:
 
     @contextlib.contextmanager
     def of(self, build: Build, seed: int, workload_text: str) -> Iterator[Build]:
+        for link, installed in build.added_links:  # in place, since that copy is this run's own
+            link_shuffled(link, seed, installed, build.prefix / "lib")
+            installed.chmod(0o755)
+        if not build.link_kit:
+            yield build
+            return
         modules = self._modules(build, workload_text)
         key = (build.name, build.prefix, seed, frozenset(modules))
         if key in self._kept or (self._stack and len(self._kept) < _MOST_KEPT):

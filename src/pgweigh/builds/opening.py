@@ -12,6 +12,7 @@ from pgweigh.builds import installation, link_kit, prebuilt
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import Record, Say, say_nothing
 from pgweigh.builds.compiling import Compilation, compiled_tree
+from pgweigh.builds.extensions import with_own_extensions
 from pgweigh.builds.plan import BuildPlan, Compiled, plan_builds
 from pgweigh.builds.recipe import System
 from pgweigh.study.model import BuildSpec, Source
@@ -24,7 +25,8 @@ def open_builds(
     """Make the builds, and keep them from being pruned. The server user must reach `scratch`."""
     with contextlib.ExitStack() as stack:
         builds = [stack.enter_context(_open(plan, say)) for plan in plans]
-        yield [installation.within_reach(build, scratch) for build in builds]
+        extended = (with_own_extensions(build, scratch, say) for build in builds)
+        yield [installation.within_reach(build, scratch) for build in extended]
 
 
 @contextlib.contextmanager

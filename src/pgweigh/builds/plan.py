@@ -267,7 +267,8 @@ def describe_builds(specs: Sequence[BuildSpec], each_patch: bool = False) -> lis
     lines = []
     for spec, patches in wishes:
         source = spec.source
-        line = " + ".join([f"{source.kind} {source.text}", *(patch.name for patch in patches)])
+        added = [*(patch.name for patch in patches), *(each.name for each in spec.extensions)]
+        line = " + ".join([f"{source.kind} {source.text}", *added])
         if source in compiled:
             line += " ".join(filter(None, [", compiled", spec.cflags, *spec.build_options]))
         elif source.kind == "release":

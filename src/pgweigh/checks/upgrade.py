@@ -19,7 +19,6 @@ from pgweigh.cluster import Psql, Server
 from pgweigh.deadline import Deadline
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
-from pgweigh.script import variables_used
 from pgweigh.study import (
     BaseWorkload,
     Study,
@@ -30,6 +29,7 @@ from pgweigh.study import (
 )
 from pgweigh.study.filling import placeholders
 from pgweigh.workloads import PointContext, Side
+from pgweigh.workloads.snapshots import setup_variables
 from pgweigh.workloads.upgrade.workload import UpgradeSpec
 
 _CATALOG_INDEXES = """
@@ -135,7 +135,7 @@ def _context(bench: Bench, spec: UpgradeCheck, old: Build, subject: Subject) -> 
     """That of a study whose one workload is this upgrade."""
     source, first = _schema(bench.study, spec)
     # Other variables would only keep a cached result from being found.
-    used = set(variables_used(source.setup) if source.setup else ())
+    used = setup_variables(source)
     study = bench.study
     for settings in (study.settings, study.options.settings, subject.build.spec.settings):
         used.update(*map(placeholders, settings.values()))
@@ -145,6 +145,7 @@ def _context(bench: Bench, spec: UpgradeCheck, old: Build, subject: Subject) -> 
             "kind": "upgrade",
             "from": old.spec,
             "setup": source.setup,
+            "vacuum": source.vacuum,
             "extensions": source.extensions,
             "settings": {"fsync": "off", **source.settings},
             "sweep": {name: (value,) for name, value in params},

@@ -20,6 +20,13 @@ def bisect(
     path: options.Workload,
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A git ref before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A later ref, slower or faster.")],
+    build: Annotated[
+        str | None,
+        typer.Option(
+            "-b", "--build", metavar="SPEC", help="Search an extension's history: 18+ext:DIR."
+        ),
+    ] = None,
+    setup: options.Setup = None,
     repo: options.Repo = None,
     cflags: options.Cflags = None,
     build_options: options.BuildOptions = None,
@@ -43,6 +50,8 @@ def bisect(
         good,
         bad,
         repo=repo,
+        build=build,
+        setup=setup,
         cflags=cflags,
         build_options=build_options or (),
         out=out,

@@ -42,7 +42,8 @@ Builds = Annotated[
         "--build",
         metavar="SPEC",
         help="[NAME=]SOURCE[+PATCH]...[,SETTING=VALUE]... Repeat it; the first is the baseline. "
-        "SOURCE is a release, a git ref, DIR@REF, a directory or a tarball.",
+        "SOURCE is a release, a git ref, DIR@REF, a directory or a tarball. "
+        "PATCH is a file, commit:REF, revert:REF or ext:DIR[@REF].",
     ),
 ]
 Repo = Annotated[
@@ -67,6 +68,10 @@ Workload = Annotated[
     typer.Argument(
         metavar="FILE", help="A psql script, a study file, or a directory with a study.toml."
     ),
+]
+Setup = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="A psql script or a dump that makes the data; repeatable."),
 ]
 Settings = Annotated[
     list[str] | None,

@@ -1,7 +1,6 @@
 """pgweigh run"""
 
 import functools
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,16 +12,21 @@ from pgweigh.cli.output import show
 
 def run(
     context: typer.Context,
-    path: Annotated[
-        Path | None,
+    files: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[FILE]", help="A psql script, a study file, or a directory with a study.toml."
+            metavar="[FILE]...",
+            help="A psql script, a C file, a study, or - for stdin. "
+            "Several files, a folder or a glob are a query set.",
         ),
     ] = None,
     builds: options.Builds = None,
     repo: options.Repo = None,
     cflags: options.Cflags = None,
     build_options: options.BuildOptions = None,
+    sql: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="In place of FILE: a psql script.")
+    ] = None,
     pgbench: Annotated[
         str | None,
         typer.Option(metavar="NAME|FILE", help="In place of FILE: a pgbench built-in or script."),
@@ -31,9 +35,10 @@ def run(
         str | None, typer.Option(metavar="N,N", help="pgbench's clients; several values sweep.")
     ] = None,
     scale: Annotated[int | None, typer.Option(metavar="N", help="pgbench's scale.")] = None,
-    setup: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A psql script that makes the data, once.")
-    ] = None,
+    setup: options.Setup = None,
+    no_vacuum: Annotated[
+        bool, typer.Option("--no-vacuum", help="Do not vacuum and analyze a restored dump.")
+    ] = False,
     each_patch: options.EachPatch = False,
     settings: options.Settings = None,
     variables: options.Variables = None,
@@ -60,7 +65,7 @@ def run(
     from pgweigh import study as studies
 
     study = studies.load_study(
-        path,
+        files,
         builds=builds or (),
         repo=repo,
         cflags=cflags,
@@ -69,6 +74,8 @@ def run(
         clients=options.parse_clients(clients),
         scale=scale,
         setup=setup,
+        vacuum=not no_vacuum,
+        sql=sql or (),
         settings=dict(map(studies.parse_setting, settings or ())),
         variables=options.parse_variables(variables),
         metrics=metrics or (),

@@ -62,6 +62,10 @@ def quote_argument(text: str) -> str:
     return "'" + escaped.replace("\r", "\\r") + "'"
 
 
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def quote_literal(text: str) -> str:
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 

@@ -22,6 +22,7 @@ from pgweigh.errors import RunFailed
 PORT = "5432"
 """Only names the socket, whose directory is private: nothing listens on TCP."""
 _SETTINGS_FILE = "pgweigh.conf"
+_DATABASE_FILE = "pgweigh.database"
 _INCLUDE = f"include_if_exists = '{_SETTINGS_FILE}'\n".encode()
 
 
@@ -75,12 +76,27 @@ class Server:
         """A running total, over restarts too. Exact, but for two ticks when a process has ended."""
         return self._earlier_cpu + (procfs.family_cpu_seconds(pid) if (pid := self.pid) else 0.0)
 
+    @property
+    def database(self) -> str:
+        """Where clients connect. It is kept with the data, so that copies have it too."""
+        file = self.datadir / _DATABASE_FILE
+        return os.fsdecode(file.read_bytes()) if file.exists() else "postgres"
+
+    def use_database(self, name: str) -> None:
+        if name != self.database:
+            self.write_file(_DATABASE_FILE, name)
+
+    def write_file(self, name: str, text: str) -> None:
+        """In the data directory."""
+        (self.datadir / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+        (self.datadir / name).chmod(0o644)
+
     def client_environment(self) -> dict[str, str]:
         return {
             "PGHOST": str(self.socket_directory),
             "PGPORT": PORT,
             "PGUSER": SUPERUSER,
-            "PGDATABASE": "postgres",
+            "PGDATABASE": self.database,
             "PGPASSFILE": str(self._files / "no-passwords"),
             "PGSERVICEFILE": os.devnull,
             "PGSYSCONFDIR": str(self._files),
@@ -123,10 +139,7 @@ class Server:
         if _INCLUDE not in configuration.read_bytes():
             with configuration.open("ab") as file:
                 file.write(b"\n" + _INCLUDE)
-        lines = [f"{name} = '{_escape(value)}'\n" for name, value in self.settings.items()]
-        path = self.datadir / _SETTINGS_FILE
-        path.write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
-        path.chmod(0o644)
+        self.write_file(_SETTINGS_FILE, as_configuration(self.settings))
 
     def is_ready(self) -> bool:
         try:
@@ -185,6 +198,10 @@ class Server:
             detail=process.tail_of_file(self.log),
             hint=hint,
         )
+
+
+def as_configuration(settings: Mapping[str, str]) -> str:
+    return "".join(f"{name} = '{_escape(value)}'\n" for name, value in settings.items())
 
 
 def _escape(value: str) -> str:

@@ -68,7 +68,9 @@ class RunContext:
         """For each build with another source than the baseline's."""
 
         def source(plan: BuildPlan, build: Build) -> str:
-            return plan.compiled.source.digest if plan.compiled else build.info.identity
+            if plan.compiled:
+                return plan.compiled.source.digest
+            return build.info.server_identity or build.info.identity
 
         baseline, *others = zip(self.plans, self.builds, strict=True)
         self.progress.status("comparing the builds' machine code")

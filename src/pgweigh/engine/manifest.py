@@ -79,7 +79,8 @@ def manifest_of(study: Study, builds: tuple[BuildInfo, ...], command: str) -> Ma
 
 def _notes(run: RunContext) -> list[Note]:
     notes = list(remarks_on_builds(run, measuring=run.measuring))
-    if run.study.options.layouts == "on" and not any_relinkable(run.builds):
+    linked = any(workload.links_own_code for workload in run.study.workloads.values())
+    if run.study.options.layouts == "on" and not (linked or any_relinkable(run.builds)):
         notes.append(Note("--layouts had no effect: it needs builds that pgweigh compiled."))
     return notes
 

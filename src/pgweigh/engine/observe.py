@@ -11,7 +11,7 @@ import dataclasses
 from pgweigh.model import Metric, Purpose
 from pgweigh.probes import counters, wal
 from pgweigh.probes.base import Gap, Probe
-from pgweigh.probes.cpu import CpuProbe
+from pgweigh.probes.cpu import CpuByServerProbe, CpuProbe
 from pgweigh.probes.custom import OutputProbe, QueryProbe
 from pgweigh.probes.instructions import instruction_method
 from pgweigh.probes.memory import MemoryProbe
@@ -35,7 +35,7 @@ def check_tools(study: Study) -> None:
     if _counts_instructions(study):
         instruction_method()
     if study.options.profile and study.workloads:
-        buffers_for(len(study.builds))
+        buffers_for(len(study.builds) * (1 + any(w.has_follower for w in study.workloads.values())))
 
 
 def metrics_as_read(study: Study) -> tuple[Metric, ...]:
@@ -77,7 +77,7 @@ def probes_for(context: PointContext, side: Side, purpose: Purpose) -> list[Prob
     metrics = metrics_in(context, purpose)
     probes: list[Probe] = [Gap([n], why) for n, why in side.uncounted.items() if n in metrics]
     metrics = [name for name in metrics if name not in side.uncounted]
-    if any(group.script and int(group.clients) for group in context.spec.background):
+    if any(group.is_busy for group in context.spec.background):
         mixed = [name for name in metrics if name in _READ_IN and name != "memory"]
         probes.append(Gap(mixed, "the work of busy background sessions cannot be told apart"))
         metrics = [name for name in metrics if name not in mixed]
@@ -95,4 +95,6 @@ def probes_for(context: PointContext, side: Side, purpose: Purpose) -> list[Prob
         probes.append(MemoryProbe())
     if "instructions" in metrics:
         probes.append(instruction_method().probe(context.workspace))
+    if context.spec.has_follower and purpose in TIMED:
+        probes.append(CpuByServerProbe())
     return [*probes, CpuProbe()]

@@ -40,7 +40,7 @@ def conditions(
     timeouts = sorted(set(_timeouts(context)))
     if spec.cold:
         solo = "the workload is cold"
-    elif any(group.script for group in spec.background):
+    elif any(group.script and group.loop for group in spec.background):
         solo = "background sessions are busy"
     elif context.crowded:
         solo = "their shared_buffers together pass half of the memory"
@@ -52,9 +52,7 @@ def conditions(
     chosen = (each for each in (context.study.options.schedule, spec.schedule) if each != "auto")
     timed = (sample for r in earlier if r.spec.purpose in TIMED for sample in r.samples)
     schedules = {sample.step: sample.schedule for sample in timed}
-    return Conditions(
-        len(context.sides), next(chosen, None), spec.in_one_backend, solo, apart, schedules
-    )
+    return Conditions(len(context.sides), next(chosen, None), spec.may_duet, solo, apart, schedules)
 
 
 def _timeouts(context: PointContext) -> Iterator[str]:
@@ -66,6 +64,8 @@ def _timeouts(context: PointContext) -> Iterator[str]:
 def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal) -> Agenda:
     options, builds = context.study.options, [side.build for side in context.sides]
     layouts = options.layouts if any_relinkable(builds) else "off"
+    if context.spec.links_own_code and options.layouts != "off":
+        layouts = "on"
     if layouts == "auto" and len({build.info.identity for build in builds}) > 1:
         seconds = sum(b.seconds for step in rehearsal.steps for b in step.behaviour.values())
         if options.rounds or context.spec.once_a_round or seconds > _LONG_ROUND_SECONDS:

@@ -121,12 +121,13 @@ class Measurement:
         found, host = self._rehearsal, socket.gethostname()
         notes = [*found.notes, *notes, *cold_in_memory(self._context)]
         outline = Outline(self.point, found.rows, tuple(notes), found.plans, host)
+        outline = replace(outline, query_set=found.query_set, round_trips=found.round_trips)
         self._record(replace(outline, metrics=self._context.metrics))
 
     def _refuse_failed_steps(self) -> None:
         later = (line for round_ in self._rounds for line in round_.failed_steps)
         if failed := list(dict.fromkeys([*self._rehearsal.failed_steps, *later])):
-            hint = "Correct the first statement that fails."
+            hint = "Correct the first thing that fails."
             raise RunFailed("a measured step failed", "\n".join(failed[:8]), hint)
         samples = (sample for round_ in self._rounds for sample in round_.samples)
         bounds = [(s.build, s.step, s.value) for s in samples if s.lower_bound]

@@ -28,9 +28,10 @@ def spread_of_points(study: Study, points: Sequence[Point]) -> list[Point]:
 def inspect_workloads(study: Study, points: Sequence[Point]) -> dict[Point, list[str]]:
     specs = {point: workload_at(study, point) for point in spread_of_points(study, points)}
     for point, spec in specs.items():
-        if study.options.schedule == "duet" and not spec.in_one_backend:
+        if study.options.schedule == "duet" and not spec.may_duet:
             raise BadInput(
-                f'workload "{point.workload}" cannot run as a duet: only psql scripts can',
+                f'workload "{point.workload}" cannot run as a duet',
+                detail="Only psql scripts and steps in C can, and only without a standby.",
                 hint="Use --schedule auto or alternate, which measure elapsed time.",
             )
     return {p: workload_class(spec.kind).inspect(spec, study, p) for p, spec in specs.items()}

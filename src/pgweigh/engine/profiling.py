@@ -25,7 +25,8 @@ def run(
 ) -> Performance:
     labels = {plan.step.label for plan in plans}
     periods = {label: period_for(_cpu_seconds(label, plans, earlier)) for label in labels}
-    workspace, builds = workload.context.workspace, len(workload.context.sides)
+    servers = ("primary", "follower") if workload.spec.has_follower else ("",)
+    workspace, builds = workload.context.workspace, len(workload.context.sides) * len(servers)
     performance = run_round(
         workload, plans, spec, cpu, lambda: [ProfileProbe(workspace, periods, builds)]
     )
@@ -34,7 +35,12 @@ def run(
         for label, works in runner.watched.items():
             if label and all(work.executions for work in works):
                 executions = sum(work.executions for work in works)
-                record(probe.profile(spec.point, label, runner.name, spec.index, executions))
+                for server in servers:
+                    record(
+                        probe.profile(
+                            spec.point, label, runner.name, spec.index, executions, server
+                        )
+                    )
     return performance
 
 

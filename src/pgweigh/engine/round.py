@@ -80,15 +80,18 @@ def run_round(
     return Performance(finished, runners, cut_by)
 
 
+def _layout(side: Side, seed: str) -> int:
+    return random.Random(f"{seed} {side.name}").getrandbits(32)
+
+
 @contextlib.contextmanager
 def in_another_layout(workload: Workload[Any], side: Side, seed: str) -> Iterator[Side]:
     """The side as it is, if it cannot be linked again."""
     if not side.build.can_relink:
         yield side
         return
-    number = random.Random(f"{seed} {side.name}").getrandbits(32)
     named = [f"{workload.spec.extensions} {side.settings}", *script_texts(workload.spec)]
-    with workload.context.layouts.of(side.build, number, " ".join(named)) as build:
+    with workload.context.layouts.of(side.build, _layout(side, seed), " ".join(named)) as build:
         yield dataclasses.replace(side, build=build)
 
 
@@ -103,15 +106,17 @@ def _open_runners(
     stacks = [contextlib.ExitStack() for _ in sides]
 
     def open_one(side: Side, stack: contextlib.ExitStack) -> Runner:
+        layout = None
         if spec.purpose == "layout":
             seed = f"{spec.seed} {spec.index}"
+            layout = _layout(side, seed)
             side = stack.enter_context(in_another_layout(workload, side, seed))
         probes = [*more_probes(), *probes_for(workload.context, side, spec.purpose)]
         for probe in probes:
             stack.callback(probe.close)
             side = dataclasses.replace(side, settings={**probe.settings, **side.settings})
         launcher = [word for probe in probes for word in probe.launcher]
-        session = workload.open(side, dataclasses.replace(round_, launcher=launcher))
+        session = workload.open(side, dataclasses.replace(round_, launcher=launcher, layout=layout))
         return Runner(stack.enter_context(session), [session.background, *probes])
 
     try:

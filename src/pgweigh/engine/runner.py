@@ -12,9 +12,11 @@ from typing import NamedTuple
 from pgweigh.model import Clock, Note, Sample
 from pgweigh.probes.base import Probe, Reading
 from pgweigh.schedules import StepPlan
+from pgweigh.study.metrics import CPU_BY_SERVER
 from pgweigh.workloads.base import Session, Work
 
-_CLOCKS: dict[str, Clock] = {"cpu": "cpu", "time": "elapsed", "tps": "elapsed"}
+_CLOCKS: dict[str, Clock] = {"time": "elapsed", "tps": "elapsed", "cpu": "cpu"}
+_CLOCKS |= dict.fromkeys(CPU_BY_SERVER, "cpu")
 _CHECKPOINT_BYTES = 256 << 20
 _CHECKPOINT_RATE = 100 << 20
 

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 from pgweigh import process
 from pgweigh.cluster import Group, Psql, Server
+from pgweigh.cluster.follower import Follower
 from pgweigh.model import Note
 
 
@@ -29,6 +30,7 @@ class Subject(Protocol):
 
     server: Server
     group: Group
+    follower: Follower | None
 
     @property
     def psql(self) -> Psql | None:
@@ -40,6 +42,9 @@ class Subject(Protocol):
 
     def monitor(self) -> Psql:
         """A second connection, opened on first use."""
+
+    def settle(self) -> None:
+        """Wait until a standby has replayed all that was written."""
 
     def printed(self) -> str:
         """What the last turn printed."""

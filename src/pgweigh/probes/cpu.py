@@ -15,3 +15,23 @@ class CpuProbe(Probe):
         before = subject.cpu_seconds()
         yield readings
         readings.append(Reading("cpu", max(0.0, subject.cpu_seconds() - before)))
+
+
+class CpuByServerProbe(Probe):
+    """The follower's share includes what it still has to replay when a turn ends."""
+
+    @contextlib.contextmanager
+    def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
+        follower = subject.follower
+        assert follower
+
+        def primary() -> float:
+            return subject.cpu_seconds() - follower.server.cpu_seconds()
+
+        readings: list[Reading] = []
+        subject.settle()
+        before = primary(), follower.cpu_seconds()
+        yield readings
+        readings.append(Reading("primary_cpu", max(0.0, primary() - before[0])))
+        subject.settle()
+        readings.append(Reading("follower_cpu", max(0.0, follower.cpu_seconds() - before[1])))

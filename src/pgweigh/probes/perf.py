@@ -9,7 +9,7 @@ import select
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -99,10 +99,10 @@ class Attachment:
         self._gatekeeper: threading.Thread | None = None
         self._failure: Exception | None = None
 
-    def attach(self, commands: Commands, root: int | None, deadline: Deadline) -> None:
-        """To the process `root` with its descendants, and to servers that the launcher starts."""
+    def attach(self, commands: Commands, roots: Iterable[int | None], deadline: Deadline) -> None:
+        """To these processes with their descendants, and to servers that the launcher starts."""
         self._commands, self._deadline = commands, deadline
-        if root:
+        for root in filter(None, roots):
             self._attach(root)
         self._gate_closed.clear()
         (self._gate / "open").touch()
@@ -158,7 +158,7 @@ class Attachment:
 
     @contextlib.contextmanager
     def detached(self) -> Iterator[list[Path]]:
-        """The files that perf wrote, one for each server; removed afterwards."""
+        """The files that perf wrote, named after each postmaster; removed afterwards."""
         self._close_gate()
         if self._failure:
             raise self._failure
@@ -212,7 +212,7 @@ def _try(commands: Commands, check: Callable[[Path], object], user: process.User
         assert target.stdin and target.stdout
         os.write(target.stdin.fileno(), b"\n")
         target.stdout.read(1)  # it has become cat, and its user's own
-        attachment.attach(commands, target.pid, Deadline(60))
+        attachment.attach(commands, [target.pid], Deadline(60))
         with attachment.switched_on():
             target.communicate(b"\n" * 100_000)
         with attachment.detached() as (output,):

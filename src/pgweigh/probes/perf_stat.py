@@ -55,7 +55,7 @@ class PerfStatProbe(Probe):
     @contextlib.contextmanager
     def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
         readings: list[Reading] = []
-        self._perf.attach(_commands(), subject.server.pid, subject.server.deadline)
+        self._perf.attach(_commands(), [subject.server.pid], subject.server.deadline)
         with self._perf.switched_on(), newcomers_awaited(subject):
             yield readings
         with self._perf.detached() as outputs:

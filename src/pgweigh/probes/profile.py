@@ -99,17 +99,19 @@ class ProfileProbe(Probe):
         self._permission = permission_to_sample()
         self._perf = Attachment(workspace, self._permission.user)
         self.launcher = self._perf.launcher
-        self._samples: dict[str, Samples] = defaultdict(Samples)
+        self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
         self._overflowed: set[str] = set()
 
     def prepare(self, subject: Subject, step: str) -> None:
         commands = _commands(self._periods[step], self._permission.scope, self._sizes)
-        self._perf.attach(commands, subject.server.pid, subject.server.deadline)
+        roots = [subject.server.pid, subject.follower.server.pid if subject.follower else None]
+        self._perf.attach(commands, roots, subject.server.deadline)
 
     @contextlib.contextmanager
     def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
         with self._perf.switched_on():
             yield []
+            subject.settle()
 
     def finish(self, subject: Subject, step: str) -> None:
         with self._perf.detached() as outputs:
@@ -118,13 +120,17 @@ class ProfileProbe(Probe):
                     self._overflowed.add(step)
                 else:
                     script = _script(data, self._permission.user, subject.server.deadline)
-                    self._samples[step].add(script, subject.group.bystanders)
+                    self._samples[step, _role(subject, int(data.stem))].add(
+                        script, subject.group.bystanders
+                    )
 
     def close(self) -> None:
         self._perf.close()
 
-    def profile(self, point: Point, step: str, build: str, index: int, executions: int) -> Profile:
-        samples = Samples() if step in self._overflowed else self._samples[step]
+    def profile(
+        self, point: Point, step: str, build: str, index: int, executions: int, server: str = ""
+    ) -> Profile:
+        samples = Samples() if step in self._overflowed else self._samples[step, server]
         kept = samples.stacks.total()
         remarks = {
             "perf's data passed 1 GB, so a round is left out.": step in self._overflowed,
@@ -146,4 +152,11 @@ class ProfileProbe(Probe):
             self._periods[step] * (1 + samples.lost / (kept or 1)),
             samples.folded(),
             tuple(notes),
+            server,
         )
+
+
+def _role(subject: Subject, postmaster: int) -> str:
+    if not subject.follower:
+        return ""
+    return "follower" if postmaster == subject.follower.server.pid else "primary"

@@ -103,6 +103,19 @@ def relative(ratio: float, interval: tuple[float, float]) -> str:
     return f"{size} {margin}" if size == "0%" else f"{size} {margin} {direction}"
 
 
+def overall(ratio: float, interval: tuple[float, float] | None) -> str:
+    """Such as `-3.1% +-0.4`, or `2.6x +-0.1 lower`."""
+    if 0.5 <= ratio <= 2:
+        text, direction = f"{(ratio - 1) * 100:+.1f}%", ""
+        margin = _percent_margin(_reach(ratio, interval), 1) if interval else _WIDE
+    else:
+        (text, margin), direction = _factor(ratio, interval), "higher" if ratio > 1 else "lower"
+    if interval and interval[0] == interval[1]:
+        margin = "exact"
+    words = [text, direction, "(no interval)"] if margin == _WIDE else [text, margin, direction]
+    return " ".join(filter(None, words))
+
+
 def setting(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 

@@ -28,6 +28,7 @@ def render_json(analysis: Analysis) -> str:
         "machines": analysis.machines,
         "builds": analysis.builds,
         "results": analysis.results,
+        "summary": analysis.summary,
         "notes": analysis.notes,
         "warnings": analysis.warnings,
         "checks": analysis.checks,

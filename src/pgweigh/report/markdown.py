@@ -93,8 +93,7 @@ def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:
         yield _grid(head, "lr" + "rrl" * (len(builds) - 1), rows)
     else:
         yield _grid([*head, "interval", "notes"], "lrrl", rows)
-    if table.trend:
-        yield _escape(table.trend)
+    yield from map(_escape, table.closing)
 
 
 def _entry(entry: Entry) -> list[str]:

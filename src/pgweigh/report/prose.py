@@ -30,7 +30,8 @@ def check_outcome(check: CheckResult) -> str:
 
 def profile_heading(analysis: Analysis, profile: ProfileDifference) -> str:
     several = len(analysis.manifest.points) > 1
-    return f"{describe_point(profile.point)}: {profile.step}" if several else profile.step
+    step = f"{profile.step} ({profile.server})" if profile.server else profile.step
+    return f"{describe_point(profile.point)}: {step}" if several else step
 
 
 def profile_summary(profile: ProfileDifference) -> str:
@@ -96,7 +97,7 @@ def _build(build: BuildInfo, shared: dict[str, str]) -> str:
         code += f" at {build.commit[:11]}"
     own = {name: value for name, value in build.settings.items() if shared.get(name) != value}
     parts = [
-        " + ".join([code, *(PurePath(patch).name for patch in build.patches)]),
+        " + ".join([code, *(PurePath(patch).name for patch in build.patches), *build.extensions]),
         {"prebuilt": "prebuilt", "installation": "as installed"}.get(build.origin),
         _assignments(own),
         "initdb " + " ".join(build.initdb) if build.initdb else None,

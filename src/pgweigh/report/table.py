@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from pgweigh.analysis import Analysis, Result, Trend
 from pgweigh.analysis.sweeps import other_params, row_variables
-from pgweigh.model import Clock, Params
-from pgweigh.report import figures
+from pgweigh.model import Clock, Params, Point
+from pgweigh.report import figures, query_sets
+from pgweigh.study.metrics import PERCENTILES
 
 _METRIC_TITLES = {
     "time": "Time",
     "cpu": "Server CPU",
+    "primary_cpu": "Primary CPU",
+    "follower_cpu": "Follower CPU",
     "latency": "Latency",
     "latency_p50": "Latency p50",
     "latency_p95": "Latency p95",
@@ -59,7 +62,8 @@ class Table:
     rows: tuple[Row, ...]
     footnotes: tuple[int, ...]
     """Those that hold for every entry."""
-    trend: str | None
+    closing: tuple[str, ...] = ()
+    """Sentences that follow it."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +101,72 @@ def tabulate(analysis: Analysis) -> tuple[list[Table], list[Footnote]]:
     for (workload, others), metrics in places.items():
         named = len(places) > 1 or others
         place = describe_place(workload, others) if named else ""
+        variable = variables.get(workload)
+        if rates := _take_rates(metrics, analysis):
+            along = trends.get((workload, others, "tps", rates[0].step), [])
+            tables.append(_table_of_rates(place, variable, rates, along, footnotes))
         for metric, results in metrics.items():
-            variable = variables.get(workload)
-            variable = variable if all(variable in r.params for r in results) else None
-            for step, rows in _split(results, variable):
+            outline = analysis.outlines.get(results[0].point)
+            if outline and outline.query_set:
+                tables += _query_set_tables(analysis, place, results, footnotes)
+                continue
+            swept = variable if all(variable in r.params for r in results) else None
+            for step, rows in _split(results, swept):
                 along = trends.get((workload, others, metric, step or ""), [])
-                tables.append(_table(place, step, variable, rows, along, footnotes))
+                tables.append(_table(place, step, swept, rows, along, footnotes))
     return tables, list(footnotes.by_text.values())
+
+
+def _take_rates(metrics: dict[str, list[Result]], analysis: Analysis) -> list[Result]:
+    """tps and latency, and the percentiles that changed or were asked for."""
+    if "latency" not in metrics:
+        return []
+    study, workload = analysis.manifest.study, metrics["latency"][0].workload
+    tables = (study.get("options", {}), study.get("workloads", {}).get(workload, {}))
+    asked = {name for table in tables for name in table.get("metrics", ())}
+    taken = (r for name in ("tps", "latency", *PERCENTILES) for r in metrics.pop(name, ()))
+    cells: dict[tuple[Point, str], list[Result]] = defaultdict(list)
+    for result in taken:
+        cells[result.point, result.metric].append(result)
+    order = list(dict.fromkeys(point for point, _ in cells))
+    return [
+        result
+        for (_, metric), results in sorted(cells.items(), key=lambda cell: order.index(cell[0][0]))
+        if metric not in PERCENTILES or metric in asked or any(r.changed for r in results)
+        for result in results
+    ]
+
+
+def _table_of_rates(
+    place: str,
+    variable: str | None,
+    results: Sequence[Result],
+    trends: Sequence[Trend],
+    footnotes: Footnotes,
+) -> Table:
+    rows: _Rows = defaultdict(list)
+    for result in results:
+        name = result.metric.replace("_", " ")
+        if variable in result.params:
+            name = f"{variable}={figures.setting(result.params[variable])} {name}"
+        rows[name].append(result)
+    table = _table(place, None, None, rows, trends, footnotes)
+    closing = tuple(f"tps {text[0].lower()}{text[1:]}" for text in table.closing)
+    return replace(table, metric=results[0].step, closing=closing)
+
+
+def _query_set_tables(
+    analysis: Analysis, place: str, results: Sequence[Result], footnotes: Footnotes
+) -> Iterator[Table]:
+    points: dict[Point, _Rows] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        points[result.point][result.step].append(result)
+    for point, rows in points.items():
+        shown = query_sets.shown_rows(rows)
+        name = describe_place(point.workload, point.params) if len(points) > 1 else place
+        table = _table(name, None, None, {step: rows[step] for step in shown}, (), footnotes)
+        own = [s for s in analysis.summary if (s.point, s.metric) == (point, results[0].metric)]
+        yield replace(table, closing=tuple(query_sets.closing(rows, shown, own)))
 
 
 def describe_place(workload: str, params: Params) -> str:
@@ -193,11 +256,11 @@ def _table(
     )
 
 
-def _describe_trends(trends: Sequence[Trend]) -> str | None:
+def _describe_trends(trends: Sequence[Trend]) -> tuple[str, ...]:
     spans: dict[str, list[str]] = defaultdict(list)
     for trend in trends:
         first, last = figures.setting(trend.first), figures.setting(trend.last)
         span = f"From {trend.variable}={first} to {last} (unpaired)"
         if trend.interval:
             spans[span].append(f"{figures.relative(trend.ratio, trend.interval)} on {trend.build}")
-    return " ".join(f"{span}: {', '.join(parts)}." for span, parts in spans.items()) or None
+    return tuple(f"{span}: {', '.join(parts)}." for span, parts in spans.items())

@@ -83,7 +83,8 @@ def _tables(tables: Sequence[Table], names: dict[str, str]) -> Iterator[list[str
             joined = f"{step}: {metric}"
             lines += [joined] if len(joined) <= WIDTH else [step, *wrap(metric)]
         beside = list(rows[place]) if table.step is None else []
-        yield [*lines, *lay_out(table, names, beside), *(wrap(table.trend) if table.trend else ())]
+        closing = (line for text in table.closing for line in wrap(text))
+        yield [*lines, *lay_out(table, names, beside), *closing]
 
 
 def _footnote(footnote: Footnote) -> list[str]:

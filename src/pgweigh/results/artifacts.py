@@ -28,5 +28,6 @@ def exports(record: Record) -> Iterator[tuple[str, str]]:
             name = f"plan-{plan.build}-{record.point}-{plan.step}.txt"
             yield name, plan.text.rstrip("\n") + "\n"
     elif isinstance(record, Profile):
-        name = f"profile-{record.build}-{record.index}-{record.point}-{record.step}.folded"
+        build = "-".join(filter(None, [record.build, record.server]))
+        name = f"profile-{build}-{record.index}-{record.point}-{record.step}.folded"
         yield name, "".join(f"{stack} {count}\n" for stack, count in sorted(record.stacks.items()))

@@ -64,7 +64,7 @@ class Screening(Measurement):
     def _screen(self) -> None:
         context = self._run.at(self.point, Deadline(SETUP_SECONDS, parent=self._deadline))
         workload = Sql(context)
-        steps = [Step(each.name, each.span) for each in context.load(workload.spec.script).steps]
+        steps = [Step(each.name, each.span) for each in workload.spec.load(context.load).steps]
         try:
             workload.set_up()
         except RunFailed as error:

@@ -35,7 +35,7 @@ def load_suite(only: Collection[str] = ()) -> list[Topic]:
 
 
 def _topic(name: str, spec: SqlSpec, settings: dict[str, str]) -> Topic:
-    script = load_script(spec.script)
+    script = spec.load(load_script)
     texts = [as_written(statement) for statement in script.statements]
     setup = texts[: script.snapshot_at]
     missing = [

@@ -1,7 +1,9 @@
 """psql scripts, as complete statements and as the rows of a report. Reads files; runs nothing."""
 
 from pgweigh.script.copydata import CopyData
+from pgweigh.script.dumps import is_dump
 from pgweigh.script.loader import load_script
+from pgweigh.script.query_set import join_queries
 from pgweigh.script.rows import Row, candidate_indexes, find_rows, roles
 from pgweigh.script.statement import Script, Statement
 from pgweigh.script.usage import script_files, variables_used
@@ -15,6 +17,8 @@ __all__ = [
     "as_text",
     "candidate_indexes",
     "find_rows",
+    "is_dump",
+    "join_queries",
     "load_script",
     "roles",
     "script_files",

@@ -126,3 +126,8 @@ class Script:
     files: tuple[Path, ...] = ()
     """The script, all that it includes, and the files that its `\\copy` commands read."""
     steps: tuple[Step, ...] = ()
+    parts: tuple[range, ...] = ()
+    """In a query set, each file's statements. No part depends on another."""
+
+    def part_at(self, index: int) -> range:
+        return next((part for part in self.parts if index in part), range(len(self.statements)))

@@ -26,20 +26,23 @@ def variables_used(path: Path) -> set[str]:
     return _Survey(path).names
 
 
-def script_files(path: Path) -> list[Path]:
-    """The script, all that it may include, and the files that its `\\copy` commands read."""
-    survey = _Survey(path)
+def script_files(path: Path, directory: Path | None = None) -> list[Path]:
+    """The script, all that it may include, and the files that its `\\copy` commands read.
+
+    With `directory`, as if the script lay there.
+    """
+    survey = _Survey(path, directory)
     return list(dict.fromkeys(survey.scripts + survey.data_files))
 
 
 class _Survey:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, directory: Path | None = None) -> None:
         self.names: set[str] = set()
         self.scripts = [path]
         self.data_files: list[Path] = []
         self._values: dict[str, str] = {}
         self._seen = {path.resolve()}
-        self._directory = path.parent
+        self._directory = directory or path.parent
         self._search(path)
         for included in islice(self.scripts, 1, None):
             with suppress(BadInput):  # Loading the script reports it, with the line.
@@ -54,7 +57,8 @@ class _Survey:
                     parts = meta.arguments(argument, {})
                     self._values[name] = "".join(part or "" for part in parts)
                 for command, argument in _INCLUDE.findall(text):
-                    base = self._directory if command in ("i", "include") else path.parent
+                    beside_main = command in ("i", "include") or path == self.scripts[0]
+                    base = self._directory if beside_main else path.parent
                     self._include(_targets(base, argument, self._values))
                 for source in filter(None, map(meta.copy_source, _COPY.findall(text))):
                     self.data_files += _targets(self._directory, source, {})

@@ -13,6 +13,7 @@ from pgweigh.stats.intervals import (
     spread,
     unpaired_interval,
 )
+from pgweigh.stats.pooling import pooled_half_width
 from pgweigh.stats.rule import (
     Finding,
     critical_value,
@@ -36,6 +37,7 @@ __all__ = [
     "judge",
     "level",
     "looked_repeatedly",
+    "pooled_half_width",
     "settled",
     "spread",
     "time_to_look",

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pgweigh import process
 from pgweigh.errors import BadInput
-from pgweigh.study import commits, paths
-from pgweigh.study.model import BuildSpec, Commit, Source
+from pgweigh.study import commits, extensions, paths
+from pgweigh.study.model import BuildSpec, Commit, Extension, Source
 from pgweigh.study.values import SETTING_NAME, check_line, parse_setting
 
 _RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]+)*")
@@ -83,7 +83,13 @@ def _unnamed(text: str, repo: Path | None, directory: Path) -> BuildSpec:
     source, rest = _take_source(pieces, repo, directory)
     name = _short_name(source)
     patches: list[Path | Commit] = []
+    modules: list[Extension] = []
     while rest:
+        if rest[0].startswith(extensions.PREFIX) and not paths.matches(rest[0], directory):
+            module, rest = _take_extension(rest, directory)
+            modules.append(module)
+            name += f"+{module.name}"
+            continue
         if (form := commits.FORM.fullmatch(rest[0])) and not paths.matches(rest[0], directory):
             own = source.path if source.path and paths.exists(source.path / ".git") else None
             checkout = own if own and not repo else _checkout(repo, directory)
@@ -91,10 +97,26 @@ def _unnamed(text: str, repo: Path | None, directory: Path) -> BuildSpec:
             name += "+" + re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", rest.pop(0))
             continue
         written, found, rest = _take_patch(rest, directory)
+        if any(paths.exists(path / "Makefile") and any(path.glob("*.control")) for path in found):
+            hint = f"Write +{extensions.PREFIX}{written}."
+            raise BadInput(f'"{written}" is an extension, and not a patch', hint=hint)
         patches += found
         name += "+" + (Path(written).name or written)
     name += "".join(f",{setting}={value}" for setting, value in settings.items())
-    return BuildSpec(name=name, source=source, patches=tuple(patches), settings=settings)
+    return BuildSpec(
+        name=name,
+        source=source,
+        patches=tuple(patches),
+        settings=settings,
+        extensions=tuple(modules),
+    )
+
+
+def _take_extension(pieces: list[str], directory: Path) -> tuple[Extension, list[str]]:
+    texts = ["+".join(pieces[: n + 1]).removeprefix(extensions.PREFIX) for n in range(len(pieces))]
+    whole = [n for n, text in enumerate(texts) if extensions.split_ref(text, directory)]
+    last = whole[0] if whole else 0
+    return extensions.read_extension(texts[last], directory), pieces[last + 1 :]
 
 
 def _take_source(pieces: list[str], repo: Path | None, directory: Path) -> tuple[Source, list[str]]:
@@ -144,6 +166,7 @@ def _directory_source(text: str, path: Path) -> Source:
     raise BadInput(
         f'directory "{path}" is neither a PostgreSQL installation nor a source tree',
         detail="It has no bin/postgres, configure or meson.build.",
+        hint=f"An extension follows its server, as in 18+{extensions.PREFIX}{text}.",
     )
 
 

@@ -147,6 +147,9 @@ def choice(*choices: str) -> Callable[[Entry], str]:
     return read
 
 
+standby = choice("async", "sync")
+
+
 def each(reader: Callable[[Entry], T]) -> Callable[[Entry], tuple[T, ...]]:
     return lambda entry: tuple(element.read(reader) for element in entry.elements())
 
@@ -173,6 +176,16 @@ def arguments(entry: Entry) -> tuple[str, ...]:
 def path(entry: Entry) -> Path:
     """It may hold variables, so it is looked for once they are filled in."""
     return paths.absolute(text(entry), entry.directory)
+
+
+def one_or_more_paths(entry: Entry) -> Path | tuple[Path, ...]:
+    return each(path)(entry) if isinstance(entry.value, list) else path(entry)
+
+
+def script_or_query_set(entry: Entry) -> Path | tuple[Path, ...]:
+    groups = each(lambda element: paths.query_files(text(element), entry.directory))(entry)
+    files = tuple(dict.fromkeys(found for group in groups for found in group))
+    return files[0] if isinstance(entry.value, str) and files == (path(entry),) else files
 
 
 def file(entry: Entry) -> Path:

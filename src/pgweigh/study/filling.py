@@ -13,16 +13,16 @@ from pgweigh.errors import BadInput
 from pgweigh.model import Value
 from pgweigh.script import substitute
 from pgweigh.study.document import Place
-from pgweigh.study.model import CustomMetric, PgbenchOptions
+from pgweigh.study.model import CustomMetric, Extension, PgbenchOptions, Source
+from pgweigh.study.pgbench_keys import BUILTINS
 from pgweigh.study.values import VARIABLE_NAME, nearest, parse_duration
 
 T = TypeVar("T")
 
 _PLACEHOLDER = re.compile(rf"\$\{{({VARIABLE_NAME})\}}")
-_NOT_FILLED = ("sweep", "points", "metrics", "source", "patches", "name")
+_NOT_FILLED = ("sweep", "points", "metrics", "patches", "name")
 _COUNTS = ("repeat", "scale", "clients", "threads", "transactions")
 _MAX_COUNT = 2**31 - 1
-_BUILTINS = ("tpcb-like", "simple-update", "select-only")
 _PROTOCOLS = ("simple", "extended", "prepared")
 
 
@@ -32,15 +32,16 @@ def placeholders(text: str | Path) -> list[str]:
 
 def _parts(model: BaseModel, place: Place) -> Iterator[tuple[str, Any, Place]]:
     for name, field in type(model).model_fields.items():
-        if name not in _NOT_FILLED:
-            yield name, getattr(model, name), place / (field.alias or name)
+        value = getattr(model, name)
+        if name not in _NOT_FILLED and not isinstance(value, Source):
+            yield name, value, place / (field.alias or name)
 
 
 def leaves(value: Any, place: Place) -> Iterator[tuple[str | Path, Place]]:
     """Every text and path within a value that may hold variables."""
     if isinstance(value, str | Path):
         yield value, place
-    elif isinstance(value, BaseModel):
+    elif isinstance(value, BaseModel) and not isinstance(value, Extension):
         for _, part, inner in _parts(value, place):
             yield from leaves(part, inner)
     elif isinstance(value, dict | tuple):
@@ -57,7 +58,7 @@ def fill(value: T, variables: Mapping[str, Value], place: Place) -> T:
         filled = {key: fill(part, variables, place / key) for key, part in value.items()}
     elif isinstance(value, tuple):
         filled = tuple(fill(part, variables, place / index) for index, part in enumerate(value))
-    elif isinstance(value, BaseModel):
+    elif isinstance(value, BaseModel) and not isinstance(value, Extension):
         fields = {
             name: _checked(value, fill(part, variables, inner), inner)
             for name, part, inner in _parts(value, place)
@@ -133,9 +134,9 @@ def _count(key: str, value: Value, minimum: int) -> int:
 
 
 def _builtin(name: str) -> str:
-    found = [builtin for builtin in _BUILTINS if builtin.startswith(name)]
+    found = [builtin for builtin in BUILTINS if builtin.startswith(name)]
     if len(found) != 1:  # pgbench takes any prefix that is not ambiguous
-        raise BadInput(f'unknown built-in script "{name}"', hint=nearest(name, _BUILTINS))
+        raise BadInput(f'unknown built-in script "{name}"', hint=nearest(name, BUILTINS))
     return found[0]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pgweigh.errors import BadInput
-from pgweigh.script import script_files, variables_used
+from pgweigh.script import is_dump, script_files, variables_used
 from pgweigh.study import paths
 from pgweigh.study.document import Place
 from pgweigh.study.filling import fill, leaves, placeholders
@@ -20,6 +20,10 @@ from pgweigh.textfile import open_text
 
 _SEARCHED_CHARACTERS = 4 << 20
 _NOT_SCRIPTS = ("extensions", "dump", "patches", "specs")
+
+
+def _is_script(path: Path, place: Place) -> bool:
+    return place.key not in _NOT_SCRIPTS and not (place.key == "setup" and is_dump(path))
 
 
 def templates(study: Study, name: str, root: Place) -> list[tuple[object, Place]]:
@@ -56,7 +60,7 @@ def variables_of(study: Study, name: str, root: Place) -> set[str]:
     }
     for path, place in _files(study, name, root):
         with place.blamed():
-            if place.key not in _NOT_SCRIPTS:
+            if _is_script(path, place):
                 paths.check_file(path, "script")
                 used |= variables_used(path)
             elif not paths.exists(path):
@@ -69,7 +73,7 @@ def scripts_of(workload: BaseWorkload) -> list[Path]:
     return [
         file
         for leaf, place in leaves(workload, Place())
-        if isinstance(leaf, Path) and place.key not in _NOT_SCRIPTS
+        if isinstance(leaf, Path) and _is_script(leaf, place)
         for file in script_files(leaf)
     ]
 
@@ -93,16 +97,17 @@ def input_files(study: Study) -> list[Path]:
     named: list[Path] = []
     for name, workload in study.workloads.items():
         for path, place in _files(study, name, Place()):
-            named += [path] if place.key in _NOT_SCRIPTS else script_files(path)
+            named += script_files(path) if _is_script(path, place) else [path]
         if old := workload.old_build():
             builds.append(old)
     for check in study.checks.values():
         for leaf, place in leaves(dict(check), Place()):
             if isinstance(leaf, Path):
-                named += [leaf] if place.key in _NOT_SCRIPTS else script_files(leaf)
+                named += script_files(leaf) if _is_script(leaf, place) else [leaf]
         if isinstance(check, UpgradeCheck):
             builds += check.old
     named += (patch for build in builds for patch in build.patches if isinstance(patch, Path))
+    named += (each.path for build in builds for each in build.extensions if not each.commit)
     return list(dict.fromkeys(file for path in named for file in _within(path)))
 
 

@@ -12,6 +12,8 @@ KINDS = {
     "recovery": "pgweigh.workloads.recovery.workload:Recovery",
     "upgrade": "pgweigh.workloads.upgrade.workload:Upgrade",
     "restore": "pgweigh.workloads.restore:Restore",
+    "replication": "pgweigh.workloads.replication.workload:Replication",
+    "c": "pgweigh.workloads.c.workload:Microbenchmark",
 }
 DEFAULT_KIND = "sql"
 

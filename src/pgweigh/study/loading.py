@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.model import Value
+from pgweigh.script import is_dump
 from pgweigh.study import paths
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
@@ -16,16 +18,17 @@ from pgweigh.study.filling import with_numbers
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.metrics import check_metrics
 from pgweigh.study.model import BuildSpec, Options, Study
-from pgweigh.study.one_line import check_forms, pgbench_study, with_setup
+from pgweigh.study.one_line import check_forms, files_study, pgbench_study, sql_study, with_setup
 from pgweigh.study.studyfile import Preset, StudyFile, Sweep, read_study_file
 from pgweigh.study.values import checked_setting, checked_variable, nearest
 from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
 
 _REVIEW_THRESHOLD = 0.03
+Files = str | Path | Sequence[str | Path] | None
 
 
 def load_study(
-    path: str | Path | None = None,
+    path: Files = None,
     *,
     builds: Sequence[str] = (),
     repo: Path | None = None,
@@ -41,20 +44,22 @@ def load_study(
     pgbench: str | Path | None = None,
     clients: Sequence[int] = (),
     scale: int | None = None,
-    setup: str | Path | None = None,
+    setup: Files = None,
+    vacuum: bool = True,
+    sql: str | Sequence[str] = (),
 ) -> Study:
-    """Read a study file, a directory with a study.toml, or a psql script.
+    """Read a study file, a directory with a study.toml, a psql script, a query set or a C file.
 
     The keywords are the options of `pgweigh run`, and the result has them all applied.
     """
     _check_repository(repo)
-    check_forms(path, pgbench, clients, scale)
+    files, texts = _as_list(path), [sql] if isinstance(sql, str) else sql
+    check_forms(files, texts, pgbench, clients, scale)
     if pgbench is not None:
         written = pgbench_study(pgbench, clients, scale)
     else:
-        written = _read(Path(path or ""), repo, with_builds=not builds)
-    if setup is not None:
-        written = with_setup(written, Path(setup))
+        written = sql_study(texts) if texts else _read(files, repo, with_builds=not builds)
+    written = with_setup(written, _as_list(setup), vacuum)
     root = written.place
     if not (written.study.workloads or written.study.checks or checks):
         raise root.error(
@@ -111,7 +116,7 @@ def checks_study(
             builds=with_flags(_builds(builds, repo, ()), cflags, build_options),
             checks=with_checks({}, checks or DEFAULT_CHECKS),
         )
-    own = _read(Path(path), repo, with_builds=False).study.checks
+    own = _read([path], repo, with_builds=False).study.checks
     if _study_file(Path(path)) is None:
         raise BadInput(
             f'"{path}" is not a study file', hint="To measure a script, use pgweigh run."
@@ -161,21 +166,24 @@ def _check_repository(repo: Path | None) -> None:
         raise paths.missing(repo, "repository")
 
 
+def _as_list(files: Files) -> list[str | Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else list(files or ())
+
+
 def _study_file(path: Path) -> Path | None:
     if paths.is_directory(path):
-        return path / "study.toml"
+        holds_queries = any(path.glob("*.[sS][qQ][lL]")) or is_dump(path)
+        own = path / "study.toml"
+        return None if holds_queries and not os.path.lexists(own) else own
     return path if path.suffix.lower() == ".toml" else None
 
 
-def _read(path: Path, repo: Path | None, *, with_builds: bool) -> StudyFile:
+def _read(files: Sequence[str | Path], repo: Path | None, *, with_builds: bool) -> StudyFile:
     _check_repository(repo)
-    if file := _study_file(path):
+    if len(files) == 1 and (file := _study_file(Path(files[0]))):
         paths.check_file(file, "study file")
         return read_study_file(file, repo, with_builds=with_builds)
-    paths.check_file(path, "script")
-    script = paths.absolute(path, Path.cwd())
-    workloads = {script.stem: workload_class(DEFAULT_KIND).Spec(kind=DEFAULT_KIND, script=script)}
-    return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
+    return files_study(files)
 
 
 def _builds(

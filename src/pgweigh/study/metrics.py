@@ -10,11 +10,13 @@ from pgweigh.study.model import BaseWorkload, Study
 from pgweigh.study.values import is_time_unit, nearest
 
 PERCENTILES = ("latency_p50", "latency_p95", "latency_p99")
+CPU_BY_SERVER = ("primary_cpu", "follower_cpu")
 BUILT_IN = {
     metric.name: metric
     for metric in (
         Metric("time", "s", kind="time"),
         Metric("cpu", "s", kind="time"),
+        *(Metric(name, "s", kind="time") for name in CPU_BY_SERVER),
         Metric("tps", "tps", better="higher", kind="time"),
         *(Metric(name, "s", kind="time") for name in ("latency", *PERCENTILES)),
         Metric("instructions", ""),
@@ -46,8 +48,8 @@ def metric_catalog(study: Study) -> tuple[Metric, ...]:
 def metrics_for(study: Study, workload_name: str) -> tuple[str, ...]:
     """What to observe of a workload. `latency` stands for its percentiles too."""
     workload = study.workloads[workload_name]
-    added = [name for name in study.options.metrics if _can_give(study, type(workload), name)]
-    own = workload.metrics or workload.default_metrics
+    added = [name for name in study.options.metrics if _can_give(study, workload, name)]
+    own = workload.metrics or (*workload.default_metrics, *CPU_BY_SERVER * workload.has_follower)
     return tuple(dict.fromkeys(map(_observed_as, [*own, *added])))
 
 
@@ -55,7 +57,9 @@ def _observed_as(name: str) -> str:
     return "latency" if name in PERCENTILES else name
 
 
-def _can_give(study: Study, spec: type[BaseWorkload], name: str) -> bool:
+def _can_give(study: Study, spec: BaseWorkload | type[BaseWorkload], name: str) -> bool:
+    if name in CPU_BY_SERVER:
+        return bool(spec.has_follower) if isinstance(spec, BaseWorkload) else False
     custom = study.metrics.get(name)
     if custom is None:
         return _observed_as(name) in spec.gives
@@ -77,11 +81,13 @@ def _check_metric(study: Study, metric: str, workloads: list[str]) -> None:
     known = [*BUILT_IN, *study.metrics]
     if metric not in known:
         raise BadInput(f'unknown metric "{metric}"', hint=nearest(metric, known))
-    if any(_can_give(study, type(study.workloads[name]), metric) for name in workloads):
+    if any(_can_give(study, study.workloads[name], metric) for name in workloads):
         return
     who = f'workload "{workloads[0]}" cannot' if len(workloads) == 1 else "no workload can"
     kinds = [kind for kind in KINDS if _can_give(study, workload_class(kind).Spec, metric)]
     raise BadInput(
         f'{who} give the metric "{metric}"',
-        detail=f"It is for workloads of kind {', '.join(kinds)}.",
+        detail=f"It is for workloads of kind {', '.join(kinds)}."
+        if kinds
+        else 'It is for workloads with a "standby", and for replication.',
     )

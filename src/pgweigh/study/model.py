@@ -40,6 +40,15 @@ class Commit(Frozen):
     """A character for each byte."""
 
 
+class Extension(Frozen):
+    """A directory with a PGXS makefile, as it is or at a commit."""
+
+    name: str
+    """For reports, such as `myext@main`."""
+    path: Path
+    commit: str | None = None
+
+
 class BuildSpec(Frozen):
     name: str
     source: Source
@@ -51,6 +60,7 @@ class BuildSpec(Frozen):
     initdb: tuple[str, ...] = ()
     env: dict[str, str] = {}
     reference: bool = False
+    extensions: tuple[Extension, ...] = ()
 
     @property
     def asks_to_compile(self) -> bool:
@@ -60,8 +70,14 @@ class BuildSpec(Frozen):
 
 class Background(Frozen):
     script: Path | None = None
-    """Run in a loop; without one the sessions are idle."""
+    """Without one the sessions are idle."""
     clients: Count = 1
+    loop: bool = True
+    """Otherwise each session runs the script once, and stays connected."""
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.script and self.loop and int(self.clients))
 
 
 class BaseWorkload(Frozen):
@@ -84,9 +100,16 @@ class BaseWorkload(Frozen):
     """Its clients are each build's own."""
     once_a_round: ClassVar[bool] = False
     """It cannot be repeated on one cluster, and so is neither rehearsed nor warmed up."""
+    links_own_code: ClassVar[bool] = False
+    """Its sessions link a module, in the layout that their round asks for."""
 
     kind: str = ""
-    setup: Path | None = None
+    setup: Path | tuple[Path, ...] | None = None
+    """Scripts and dumps, in order."""
+    vacuum: bool = True
+    """Run VACUUM ANALYZE after the last dump of the set-up."""
+    database: str | None = None
+    """None means the one in which the set-up ended."""
     reset: Path | None = None
     warmup: Seconds | None = None
     """Executions of a step; for pgbench, seconds. None leaves it to pgweigh."""
@@ -107,6 +130,19 @@ class BaseWorkload(Frozen):
         # JSON has only text, so a stored directory is known by its leading slash.
         return tuple(Path(each) if str(each).startswith("/") else each for each in extensions)
 
+    @property
+    def setups(self) -> tuple[Path, ...]:
+        return (self.setup,) if isinstance(self.setup, Path) else self.setup or ()
+
+    @property
+    def has_follower(self) -> bool:
+        """Each build runs a second server, which replicates the first."""
+        return False
+
+    @property
+    def may_duet(self) -> bool:
+        return self.in_one_backend and not self.has_follower
+
     @classmethod
     def check_keys(cls, entry: Any) -> None:
         """Refuse keys of its `Entry` that do not go together."""
@@ -125,6 +161,14 @@ class BaseWorkload(Frozen):
     def own_setup(self) -> Path | None:
         """A psql script that makes its schema, where there is no `setup`."""
         return None
+
+
+class WorkloadWithStandby(BaseWorkload):
+    standby: Literal["async", "sync"] | None = None
+
+    @property
+    def has_follower(self) -> bool:
+        return self.standby is not None
 
 
 class PgbenchOptions(Frozen):

@@ -3,56 +3,125 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from pgweigh.errors import BadInput
-from pgweigh.study import paths
-from pgweigh.study.kinds import workload_class
+from pgweigh.script import is_dump
+from pgweigh.study import paths, unsaved
+from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.model import Study
+from pgweigh.study.pgbench_keys import BUILTINS
 from pgweigh.study.studyfile import StudyFile
 from pgweigh.study.values import nearest
 
-_BUILTINS = ("tpcb-like", "simple-update", "select-only")
+_KINDS_BY_SUFFIX = {".c": ("c", "source")}
+_LOOKS_LIKE_SQL = re.compile(r"\s*\w+\s+\S")
 
 
-def check_forms(path: object, pgbench: object, clients: Sequence[int], scale: int | None) -> None:
-    if path is None and pgbench is None:
-        hint = "Name a psql script or a study file, or give --pgbench select-only."
+def check_forms(
+    files: Sequence[object],
+    sql: Sequence[str],
+    pgbench: object,
+    clients: Sequence[int],
+    scale: int | None,
+) -> None:
+    if not files and not sql and pgbench is None:
+        hint = "Name a psql script or a study file, or give --sql 'select ...' or --pgbench NAME."
         raise BadInput("there is nothing to run", hint=hint)
-    if path is not None and pgbench is not None:
-        hint = f"If it makes the tables, write --setup {path}."
-        raise BadInput(f'--pgbench does not go with the file "{path}"', hint=hint)
+    if sql and pgbench is not None:
+        raise BadInput("--sql does not go with --pgbench", hint="Give one of them.")
+    if files and (sql or pgbench is not None):
+        hint = f"If it makes the tables, write --setup {files[0]}."
+        raise BadInput(
+            f'{"--sql" if sql else "--pgbench"} does not go with the file "{files[0]}"', hint=hint
+        )
     if pgbench is None and (clients or scale is not None):
-        hint = f"If it is a pgbench script, write --pgbench {path}."
+        hint = f"If it is a pgbench script, write --pgbench {files[0] if files else 'FILE'}."
         raise BadInput("--clients and --scale go with --pgbench", hint=hint)
+
+
+def _study(name: str, kind: str, **keys: object) -> StudyFile:
+    workloads = {name: workload_class(kind).Spec.model_validate({"kind": kind, **keys})}
+    return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
+
+
+def sql_study(texts: Sequence[str]) -> StudyFile:
+    if list(texts) == [unsaved.STANDARD_INPUT]:
+        return files_study(texts)
+    for text in texts:
+        if not text.strip():
+            raise BadInput("--sql is empty", hint="Write it like --sql 'select 1'.")
+        if text.endswith(".sql") and paths.exists(Path(text)):
+            raise BadInput(f'--sql takes SQL, and "{text}" is a file', hint="Leave out --sql.")
+    ended = [text if re.search(r"(;|\\\w.*)\s*$", text) else f"{text}\n;" for text in texts[:-1]]
+    script = unsaved.save_text("\n".join([*ended, texts[-1]]), "query.sql")
+    return _study(script.stem, DEFAULT_KIND, script=script)
+
+
+def files_study(given: Sequence[str | Path]) -> StudyFile:
+    """A script or a C file; or files, folders and globs, which make a query set."""
+    here = Path.cwd()
+    named = [unsaved.saved(each, f"query{n or ''}.sql") for n, each in enumerate(given)]
+    for each in named:
+        _refuse_other_forms(each, alone=len(named) == 1)
+    files = tuple(dict.fromkeys(f for each in named for f in paths.query_files(str(each), here)))
+    if files != (paths.absolute(named[0], here),):
+        for file in files:
+            paths.check_file(file, "script")
+        folder = named[0].resolve().name if paths.is_directory(named[0]) else "queries"
+        return _study(folder or "queries", DEFAULT_KIND, script=files)
+    paths.check_file(named[0], "script")
+    kind, key = _KINDS_BY_SUFFIX.get(files[0].suffix, (DEFAULT_KIND, "script"))
+    return _study(files[0].stem, kind, **{key: files[0]})
+
+
+def _refuse_other_forms(path: Path, *, alone: bool) -> None:
+    text = str(path)
+    if paths.exists(path):
+        if not alone and path.suffix in (".toml", *_KINDS_BY_SUFFIX):
+            raise BadInput(f'"{text}" cannot be part of a query set', hint="Run it on its own.")
+        if (not alone or path.suffix != ".sql") and is_dump(path):
+            hint = f"To run queries on it, write --setup {text}."
+            raise BadInput(f'"{text}" is a dump, and not a psql script', hint=hint)
+    elif text in BUILTINS:
+        raise BadInput(f'script "{text}" does not exist', hint=f"Write --pgbench {text}.")
+    elif _LOOKS_LIKE_SQL.match(text) and not text.endswith((".sql", ".c")) and "/" not in text[:20]:
+        raise BadInput(f'script "{text}" does not exist', hint="Put --sql before a statement.")
+    elif not alone and re.fullmatch(r"[0-9.]+|master|.*\+.*", text):
+        raise BadInput(f'script "{text}" does not exist', hint=f"Each build needs -b: -b {text}.")
 
 
 def pgbench_study(what: str | Path, clients: Sequence[int], scale: int | None) -> StudyFile:
     """`what` is a built-in's name, or a file."""
-    keys: dict[str, object] = {"kind": "pgbench", "scale": scale}
-    file = paths.absolute(what, Path.cwd())
-    if what in _BUILTINS:
+    keys: dict[str, object] = {"scale": scale}
+    file = paths.absolute(unsaved.saved(what, "pgbench.sql"), Path.cwd())
+    if what in BUILTINS:
         keys["builtin"] = what
     elif paths.exists(file) or Path(what).suffix or "/" in str(what):
         paths.check_file(file, "script")
         keys["script"] = file
     else:
         message = f'"{what}" is neither a file nor a built-in of pgbench'
-        raise BadInput(message, hint=nearest(str(what), _BUILTINS))
+        raise BadInput(message, hint=nearest(str(what), BUILTINS))
     if len(clients) > 1:
-        keys |= {"clients": "${clients}", "sweep": {"clients": tuple(clients)}}
+        keys |= {"clients": "${clients}", "sweep": {"clients": tuple(dict.fromkeys(clients))}}
     elif clients:
         keys["clients"] = clients[0]
-    workloads = {file.stem: workload_class("pgbench").Spec.model_validate(keys)}
-    return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
+    return _study(file.stem, "pgbench", **keys)
 
 
-def with_setup(written: StudyFile, setup: Path) -> StudyFile:
-    paths.check_file(setup, "set-up")
-    if any(workload.setup for workload in written.study.workloads.values()):
-        raise BadInput("the study has a set-up of its own", hint="Leave out --setup.")
-    update = {"setup": paths.absolute(setup, Path.cwd())}
+def with_setup(written: StudyFile, given: Sequence[str | Path], vacuum: bool) -> StudyFile:
+    update: dict[str, object] = {} if vacuum else {"vacuum": False}
+    if given:
+        if any(workload.setup for workload in written.study.workloads.values()):
+            raise BadInput("the study has a set-up of its own", hint="Leave out --setup.")
+        files = [unsaved.saved(each, "setup.sql") for each in given]
+        for file in files:
+            if not is_dump(file):
+                paths.check_file(file, "set-up")
+        update["setup"] = tuple(paths.absolute(file, Path.cwd()) for file in files)
     workloads = {name: w.model_copy(update=update) for name, w in written.study.workloads.items()}
     return dataclasses.replace(
         written, study=written.study.model_copy(update={"workloads": workloads})

@@ -13,6 +13,7 @@ from pgweigh.study import entries, model, paths, values
 from pgweigh.study.checks import read_checks
 from pgweigh.study.document import Place, read_document
 from pgweigh.study.entries import Entry, Reader, choice, each, named
+from pgweigh.study.extensions import read_extension
 from pgweigh.study.kinds import DEFAULT_KIND, KINDS, workload_class
 from pgweigh.study.metrics import BUILT_IN
 
@@ -72,6 +73,7 @@ _BUILD: dict[str, Reader] = {
     "initdb": entries.arguments,
     "env": named(_environment_value),
     "reference": entries.flag,
+    "extensions": each(lambda entry: read_extension(entries.text(entry), entry.directory)),
 }
 
 
@@ -81,12 +83,17 @@ def _build(entry: Entry) -> model.BuildSpec:
         raise BadInput(f'build "{entry.place.key}" needs the key "source"')
     spec: model.BuildSpec = fields.pop("source")
     fields["patches"] = spec.patches + fields.get("patches", ())
+    fields["extensions"] = spec.extensions + fields.get("extensions", ())
     fields["settings"] = spec.settings | fields.get("settings", {})
     return model.BuildSpec(name=entry.place.key, source=spec.source, **fields)
 
 
 def _replaced_build(entry: Entry) -> None:
-    entry.fields(_BUILD | {"source": entries.text, "patches": each(entries.text)})
+    entry.fields(
+        _BUILD
+        | {"source": entries.text}
+        | dict.fromkeys(("patches", "extensions"), each(entries.text))
+    )
 
 
 def _points(entry: Entry) -> tuple[dict[str, Value], ...]:
@@ -132,12 +139,15 @@ def _extension(entry: Entry) -> str | Path:
 
 
 def _background(entry: Entry) -> model.Background:
-    return entry.model(model.Background, {"script": entries.path, "clients": entries.count})
+    readers = {"script": entries.path, "clients": entries.count, "loop": entries.flag}
+    return entry.model(model.Background, readers)
 
 
 _ALL_KINDS: dict[str, Reader] = {
     "kind": choice(*KINDS),
-    "setup": entries.path,
+    "setup": entries.one_or_more_paths,
+    "vacuum": entries.flag,
+    "database": entries.text,
     "reset": entries.path,
     "warmup": entries.seconds,
     "cold": entries.flag,
@@ -164,9 +174,10 @@ def _workload(entry: Entry) -> model.BaseWorkload:
     workload = entry.model(spec, readers).model_copy(update={"kind": kind})
     entry.refuse_both("sweep", "points")
     spec.check_keys(entry)
-    if workload.schedule == "duet" and not spec.in_one_backend:
+    if workload.schedule == "duet" and not workload.may_duet:
+        which = "with a follower" if workload.has_follower else f'of kind "{kind}"'
         raise (entry.place / "schedule").error(
-            f'a workload of kind "{kind}" cannot run as a duet',
+            f"a workload {which} cannot run as a duet",
             detail="A duet compares CPU time, which is fair only to a step that never waits.",
             hint='Use "auto", "alternate" or "solo".',
         )

@@ -14,10 +14,13 @@ from pgweigh import process
 from pgweigh.cluster import Group, Psql, Server, remove_tree
 from pgweigh.cluster.clock import Span
 from pgweigh.cluster.datadir import evict_tree, flush_tree
+from pgweigh.cluster.follower import Follower
 from pgweigh.deadline import Deadline
 from pgweigh.model import CheckResult, Note, Point, Purpose, QueryPlan
 from pgweigh.probes.behaviour import Behaviour
+from pgweigh.script import Script, is_dump, load_script
 from pgweigh.study import BaseWorkload, Study
+from pgweigh.study.model import WorkloadWithStandby
 from pgweigh.workloads.background import BackgroundSessions
 from pgweigh.workloads.context import PointContext, Side
 
@@ -62,6 +65,9 @@ class Rehearsal:
     plans: tuple[QueryPlan, ...] = ()
     failed_steps: tuple[str, ...] = ()
     """A line for each step that failed on some build."""
+    query_set: bool = False
+    round_trips: bool = True
+    """Each execution costs one."""
 
     @property
     def rows(self) -> tuple[str, ...]:
@@ -83,12 +89,19 @@ class RoundContext:
     deadline: Deadline
     purpose: Purpose = "timing"
     launcher: process.Argv = ()
+    layout: int | None = None
+    """The seed of a link order, in a round that wants a fresh one."""
+
+
+def inspect_setup(spec: BaseWorkload, point: Point) -> list[Script]:
+    return [load_script(path, dict(point.params)) for path in spec.setups if not is_dump(path)]
 
 
 class Session(ABC):
     """One build in one round. What it opens goes on `stack`, and what it starts into `group`."""
 
     server: Server
+    follower: Follower | None = None
 
     def __init__(self, context: PointContext, side: Side, round_: RoundContext) -> None:
         self.context = context
@@ -127,7 +140,20 @@ class Session(ABC):
         self.group.servers.append(server := self.stack.enter_context(copy))
         if flush:
             (evict_tree if self.context.spec.cold else flush_tree)(server.datadir)
+        self._snapshot_copied = snapshot
         return server
+
+    def start(self) -> None:
+        """Start `server`, and the standby that the workload asks for."""
+        spec = self.context.spec
+        if not (isinstance(spec, WorkloadWithStandby) and spec.standby):
+            self.server.start()
+            return
+        standby = self.copy_of(self._snapshot_copied, self.side)
+        self.follower = self.stack.enter_context(Follower(self.context.client, standby, self.group))
+        self.follower.start_as_standby(
+            self.server, self.monitor, synchronous=spec.standby == "sync"
+        )
 
     def run_client(self, argv: process.Argv, env: Mapping[str, str]) -> tuple[int, Span]:
         """A program's exit status, and when it ran. What it printed is then `printed`."""
@@ -180,6 +206,10 @@ class Session(ABC):
         if self._monitor is None:
             self._monitor = self.stack.enter_context(Psql(self.context.client, self.server))
         return self._monitor
+
+    def settle(self) -> None:
+        if self.follower:
+            self.follower.catch_up(self.monitor())
 
     def printed(self) -> str:
         return process.end_of_file(self._output) if self._output else ""

@@ -14,9 +14,10 @@ from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
 from pgweigh.errors import PgweighError
 from pgweigh.model import Point
-from pgweigh.script import Script, as_text, load_script
+from pgweigh.script import Script, as_text, is_dump, load_script
 from pgweigh.study import BaseWorkload, Study, parse_size
 from pgweigh.together import together
+from pgweigh.workloads.setup import fill_cluster
 from pgweigh.workloads.snapshots import Snapshots, settings_that_shape_data, setup_group
 
 T = TypeVar("T")
@@ -79,6 +80,9 @@ class PointContext:
         standard = strings not in ("off", "false", "no", "0")
         return load_script(path, dict(self.point.params), standard_strings=standard)
 
+    def setup_scripts(self) -> list[Script]:
+        return [self.load(path) for path in self.spec.setups if not is_dump(path)]
+
     def on_all_sides(self, action: Callable[[Side], T], *, apart: bool = False) -> dict[str, T]:
         """For untimed work: at once, where the machine has room."""
         if self.crowded or apart:
@@ -133,33 +137,18 @@ class PointContext:
         self, side: Side, first: Callable[[Server], object] | None = None, key: Hashable = None
     ) -> Path:
         """The snapshot after the extensions, `first` (which `key` stands for) and `setup`."""
-        initial = self.snapshots.initial(side.build)
-        if not (self.spec.setup or self.spec.extensions or first):
+        spec, build = self.spec, side.build
+        initial = self.snapshots.initial(build)
+        if not (spec.setups or spec.database or spec.extensions or build.extensions or first):
             return initial
 
         def make(path: Path) -> None:
             with self.deriving(initial, path, side) as server:
-                self._create_extensions(server)
-                if first:
-                    first(server)
-                if self.spec.setup:
-                    self.play(server, self.load(self.spec.setup), "the set-up")
+                fill_cluster(self, server, first)
 
-        build = side.build
-        settings = settings_that_shape_data(side.settings, self.spec.setup)
+        settings = settings_that_shape_data(side.settings, spec)
         identity = (build.info.identity, build.spec.initdb, tuple(build.spec.env.items()))
+        # Whether a build's extensions are created depends on the workload's own scripts.
+        own = self.point.workload if build.extensions else None
         group = setup_group(self.study, self.point)
-        return self.snapshots.get(group, (identity, settings, key), make)
-
-    def _create_extensions(self, server: Server) -> None:
-        names: list[str] = []
-        for extension in self.spec.extensions:
-            if isinstance(extension, Path):
-                names += sorted(control.stem for control in extension.glob("*.control"))
-            else:
-                names.append(extension)
-        if names:
-            with Psql(self.client, server) as psql:
-                for name in names:
-                    quoted = name.replace('"', '""')
-                    psql.command(f'CREATE EXTENSION IF NOT EXISTS "{quoted}" CASCADE;')
+        return self.snapshots.get(group, (identity, settings, key, own), make)

@@ -8,9 +8,8 @@ from typing import ClassVar
 from pgweigh import hardware
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
-from pgweigh.script import load_script
 from pgweigh.study import Study, describe_size
-from pgweigh.workloads.base import Rehearsal, S, Step, Workload
+from pgweigh.workloads.base import Rehearsal, S, Step, Workload, inspect_setup
 
 _SPARE_BYTES = 256 << 20
 _MEMORY_SHARE = 0.75
@@ -37,8 +36,7 @@ class LongWorkload(Workload[S]):
                     detail=f'Kind "{spec.kind}" runs once a round, on a fresh cluster.',
                     hint="Remove it.",
                 )
-        if spec.setup:
-            load_script(spec.setup, dict(point.params))
+        inspect_setup(spec, point)
         return [f"steps: {', '.join(filter(None, cls.labels))}"]
 
     def rehearse(self) -> Rehearsal:

@@ -25,8 +25,12 @@ class NeverEnds(Exception):
 class Patience(Deadline):
     """The deadline of one build's rehearsal. All builds share `quickest`, the seconds by step."""
 
-    def __init__(self, parent: Deadline, quickest: dict[Hashable, float]) -> None:
+    def __init__(
+        self, parent: Deadline, quickest: dict[Hashable, float], others_wait: bool = False
+    ) -> None:
+        """With `others_wait`, it also gives up on a step that no build has finished."""
         super().__init__(parent=parent)
+        self._unknown = 0.0 if others_wait else math.inf
         self._quickest = quickest
         self._trial: tuple[Hashable, float, float] | None = None
 
@@ -35,7 +39,9 @@ class Patience(Deadline):
             return super().remaining()
         step, started, limit = self._trial
         if math.isinf(limit):
-            limit = max(_LEAST_SECONDS, _TIMES_THE_QUICKEST * self._quickest.get(step, math.inf))
+            limit = max(
+                _LEAST_SECONDS, _TIMES_THE_QUICKEST * self._quickest.get(step, self._unknown)
+            )
         return min(super().remaining(), started + limit - time.monotonic())
 
     @contextlib.contextmanager

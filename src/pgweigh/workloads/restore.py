@@ -11,6 +11,7 @@ from pgweigh.cluster import Psql, Server, tree_bytes
 from pgweigh.cluster.datadir import SUPERUSER
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import Point
+from pgweigh.script.dumps import compressor_of, is_archive
 from pgweigh.study import BaseWorkload, Study, entries
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
@@ -20,7 +21,6 @@ from pgweigh.workloads.reserved_options import has_option, refuse_reserved
 _PLAIN = ("--format=plain", "--format=p", "-Fp")
 _ONE_TRANSACTION = ("--single-transaction", "-1")
 _RESERVED = ("-d", "--dbname", "-h", "--host", "-p", "--port", "-f", "--file", "-l", "--list")
-_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"\xfd7zXZ", b"BZh")
 _GROWTH = 4
 """From a given dump to tables, indexes and WAL. Compression can make it far more."""
 _TAKE_VALUES = "FIjLnNPStTU"
@@ -119,7 +119,7 @@ class Restore(LongWorkload[RestoreSpec]):
                 raise BadInput(
                     f'the set-up makes the database "{other}", which would not be restored',
                     hint='Let it fill the database "postgres", or give a "dump".',
-                    where=str(self.spec.setup),
+                    where=str(self.spec.setups[-1]),
                 )
             for program, words in (
                 ("pg_dump", [*options, f"--file={files / 'dump'}"]),
@@ -151,7 +151,7 @@ class RestoreSession(Session):
         if dump.plain:
             argv = [*_psql(self.context), *dump.args, "--file", dump.path]
         else:
-            own = ["--exit-on-error", "--dbname=postgres", str(dump.path)]
+            own = ["--exit-on-error", f"--dbname={self.server.database}", str(dump.path)]
             argv = [build.program("pg_restore"), *dump.args, *own]
         status, span = self.run_client(argv, build.env)
         if status:
@@ -177,19 +177,12 @@ def _wants_plain(args: tuple[str, ...]) -> bool:
 
 
 def _given_dump(path: Path, args: tuple[str, ...]) -> Dump:
-    if path.is_dir():
+    if path.is_dir() or is_archive(path):
         return Dump(path, False, args)
-    try:
-        with path.open("rb") as file:
-            head = file.read(512)
-    except OSError as error:
-        raise BadInput(f"could not read the dump {path}", error.strerror) from None
-    if not head:
+    if not path.stat().st_size:
         raise BadInput(f"the dump {path} is empty")
-    if head.startswith(_COMPRESSED):
+    if compressor_of(path):
         raise BadInput(f"the dump {path} is compressed", hint="Unpack it first.")
-    if head.startswith(b"PGDMP") or head[257:262] == b"ustar":
-        return Dump(path, False, args)
     if extra := [word for word in args if word not in (*_ONE_TRANSACTION, *_PLAIN)]:
         raise BadInput(
             f"{extra[0]} is for pg_restore, but {path.name} is a plain dump",

@@ -10,15 +10,17 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar, cast
 
 from pgweigh.builds import Build
 from pgweigh.cluster import Workspace, copy_datadir, init_datadir, remove_tree
 from pgweigh.cluster.datadir import strip_copy
 from pgweigh.deadline import Deadline
 from pgweigh.model import Point
-from pgweigh.script import variables_used
-from pgweigh.study import Study, workload_at
+from pgweigh.script import is_dump, variables_used
+from pgweigh.study import BaseWorkload, Study, workload_at
 
+T = TypeVar("T")
 _PERMANENT = "initdb"
 # These steer how a query runs, and not what it stores.
 _LEAVES_DATA_ALONE = re.compile(
@@ -33,6 +35,7 @@ class Snapshots:
         self.checksums = checksums
         self._workspace = workspace
         self._paths: dict[tuple[Hashable, Hashable], Path] = {}
+        self._values: dict[Path, object] = {}
         self._stripped: dict[Path, list[Path]] = defaultdict(list)
         self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
@@ -48,6 +51,14 @@ class Snapshots:
                     raise
                 self._paths[group, key] = path
             return self._paths[group, key]
+
+    def derived(self, group: Hashable, key: Hashable, make: Callable[[Path], T]) -> T:
+        """What `make` returned when it filled its directory."""
+
+        def fill(path: Path) -> None:
+            self._values[path] = make(path)
+
+        return cast(T, self._values[self.get(group, key, fill)])
 
     def initial(self, build: Build) -> Path:
         """A cluster as initdb leaves it."""
@@ -83,19 +94,25 @@ class Snapshots:
                 remove_tree(self._paths.pop((group, key)))
 
 
-_variables_used = functools.cache(variables_used)
+@functools.cache
+def _variables_used(path: Path) -> set[str]:
+    return set() if is_dump(path) else variables_used(path)
+
+
+def setup_variables(spec: BaseWorkload) -> set[str]:
+    return set[str]().union(*map(_variables_used, spec.setups))
 
 
 def setup_group(study: Study, point: Point) -> Hashable:
     """Equal for points whose `setup` does the same."""
     spec = workload_at(study, point)
-    used = _variables_used(spec.setup) if spec.setup else set()
+    used = setup_variables(spec)
     values = tuple((name, repr(value)) for name, value in point.params if name in used)
-    return (spec.setup, values, spec.extensions)
+    return (spec.setups, values, spec.extensions, spec.database, spec.vacuum)
 
 
-def settings_that_shape_data(settings: Mapping[str, str], setup: Path | None) -> Hashable:
-    text = setup.read_bytes().lower() if setup else b""
+def settings_that_shape_data(settings: Mapping[str, str], spec: BaseWorkload) -> Hashable:
+    text = b"".join(path.read_bytes() for path in spec.setups if not is_dump(path)).lower()
     return tuple(
         (name, value)
         for name, value in sorted(settings.items())

@@ -69,7 +69,7 @@ class PgbenchSession(Session):
 
     def begin(self) -> None:
         self.server = self.copy_of(self._course.snapshot, flush=self._course.writes)
-        self.server.start()
+        self.start()
 
     def prepare(self, step: Step) -> None:
         self.background.attend(self.server)

@@ -7,11 +7,12 @@ import math
 from pgweigh import hardware
 from pgweigh.model import Note, Point
 from pgweigh.probes.behaviour import Behaviour
-from pgweigh.study import BaseWorkload, PgbenchOptions, Study
+from pgweigh.study import BaseWorkload, PgbenchOptions, Study, entries
 from pgweigh.study.entries import Entry
+from pgweigh.study.model import WorkloadWithStandby
 from pgweigh.study.pgbench_keys import PGBENCH_READERS, check_pgbench_keys
 from pgweigh.workloads import readiness
-from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload
+from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.pgbench.arguments import check_options
 from pgweigh.workloads.pgbench.program import PgbenchProgram
@@ -32,8 +33,8 @@ _COUNTED_SIZES = (3, 10, 30, 100, 300, 1000, 3000, 10_000)
 """Few and far apart, so that the machine's noise seldom changes the choice."""
 
 
-class PgbenchSpec(BaseWorkload, PgbenchOptions):
-    readers = PGBENCH_READERS
+class PgbenchSpec(WorkloadWithStandby, PgbenchOptions):
+    readers = {**PGBENCH_READERS, "standby": entries.standby}
     gives = ("tps", "latency", *BaseWorkload.gives)
     default_metrics = ("tps", "latency")
     prints = True
@@ -54,6 +55,7 @@ class Pgbench(Workload[PgbenchSpec]):
     @classmethod
     def inspect(cls, spec: PgbenchSpec, study: Study, point: Point) -> list[str]:
         check_options(spec)
+        inspect_setup(spec, point)
         return [f"{spec.label()}, clients={spec.clients}, protocol={spec.protocol}"]
 
     def set_up(self) -> None:
@@ -68,7 +70,8 @@ class Pgbench(Workload[PgbenchSpec]):
         if any(trial.waits for trial in self._trials.values()):
             reasons.append("the server waits for timers or reads from storage")
         seconds = {name: sum(s.seconds for s in self._stretches(name)) for name in self._trials}
-        pinned = self._program.clients == 1 and not any(t.parallel for t in self._trials.values())
+        parallel = self.spec.standby or any(trial.parallel for trial in self._trials.values())
+        pinned = self._program.clients == 1 and not parallel
         busy = 1 if pinned else min(self._program.clients + 1, hardware.usable_cpus())
         step = Step(
             self.written.label(),
@@ -82,6 +85,7 @@ class Pgbench(Workload[PgbenchSpec]):
         alone, course = RoundContext(self.context.deadline), Course(self._snapshots[side.name])
         with PgbenchSession(self._program, side, alone, course) as session:
             self.context.reset(session.server)
+            session.background.attend_rehearsal(session.server)
             tables = readiness.tables_read(self._program.script_text)
             self._warnings += readiness.unanalyzed(session.monitor(), tables)
             warm = self.spec.warmup is None and not self.spec.cold

@@ -5,15 +5,14 @@ from __future__ import annotations
 import time
 
 from pgweigh import process
-from pgweigh.cluster import StatementFailed
 from pgweigh.cluster.clock import Span
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
-from pgweigh.model import CheckResult, Note
+from pgweigh.model import Note
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.control_file import parse_lsn
 from pgweigh.workloads.recovery.compatibility import cannot_read
-from pgweigh.workloads.recovery.crash import Answer, Crash, ask
+from pgweigh.workloads.recovery.crash import Crash
 from pgweigh.workloads.recovery.gate import LogGate
 
 _BEFORE_REDO = "database system was not properly shut down"
@@ -87,7 +86,8 @@ class RecoverySession(Session):
             replayed = {"wal_bytes": crash.wal_bytes, "wal_records": sum(crash.records.values())}
             return {"time": self._seconds(self._redo_span), **replayed}
         self._come_up()
-        self._check_data()
+        if crash.verification:
+            crash.verification.check(self, self.monitor, "before the crash", "after recovery")
         if self.round.purpose == "counts":
             return {}
         first, last = self._gate.line(_CHECKPOINT_STARTS), self._gate.line("checkpoint complete")
@@ -98,30 +98,3 @@ class RecoverySession(Session):
 
     def _seconds(self, span: Span) -> float:
         return max(self.group.clock.seconds([span]), _TICK)
-
-    def _check_data(self) -> None:
-        if not (verification := self._crash.verification):
-            return
-        name, query, expected = verification
-        try:
-            difference = _difference(expected, ask(self.monitor(), query))
-        except StatementFailed as error:
-            difference = f"an error after recovery: {(error.detail or '').splitlines()[0]}"
-        detail = "the same answer after every recovery"
-        if difference:
-            detail = f"The verify query gave {difference}."
-            self.notes.append(Note(detail, build=self.side.name, level="voids"))
-        self.checks.append(CheckResult(name, self.side.name, not difference, detail))
-
-
-def _difference(before: Answer, after: Answer) -> str | None:
-    if len(before) != len(after):
-        return f"{len(before)} rows before the crash and {len(after)} after recovery"
-    for old, new in zip(before, after, strict=True):
-        if old != new:
-            return f"{_shown(old)} before the crash and {_shown(new)} after recovery"
-    return None
-
-
-def _shown(row: list[str]) -> str:
-    return f'"{"|".join(row)[:80]}"'

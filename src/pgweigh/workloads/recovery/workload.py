@@ -4,47 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 
-from pgweigh.cluster import Server, tree_bytes
+from pgweigh.cluster import tree_bytes
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
-from pgweigh.script import load_script
-from pgweigh.study import BaseWorkload, PgbenchOptions, Study, entries, points
+from pgweigh.study import Study, entries
 from pgweigh.study.document import Place
-from pgweigh.study.pgbench_keys import PGBENCH_READERS, check_pgbench_keys
+from pgweigh.study.pgbench_keys import read_load
 from pgweigh.study.values import nearest
 from pgweigh.workloads.base import Rehearsal, RoundContext
 from pgweigh.workloads.context import Side
+from pgweigh.workloads.loads import Load, LoadSpec
 from pgweigh.workloads.long_steps import LongWorkload
-from pgweigh.workloads.pgbench.arguments import check_options
-from pgweigh.workloads.pgbench.program import PgbenchProgram
 from pgweigh.workloads.recovery.compatibility import cannot_read, require_readable
 from pgweigh.workloads.recovery.crash import Crash, load_and_crash
 from pgweigh.workloads.recovery.session import RecoverySession
 
 
-def _load(entry: entries.Entry) -> Path | PgbenchOptions:
-    entry.expect("a SQL file or a table of pgbench keys", str, dict)
-    if isinstance(entry.value, str):
-        return entries.path(entry)
-    options = entry.model(PgbenchOptions, PGBENCH_READERS)
-    if options.transactions is None:
-        raise BadInput(
-            '"load" needs the key "transactions"',
-            detail="With a duration, a faster build would write more WAL and have more to replay.",
-        )
-    check_pgbench_keys(entry)
-    return options
-
-
-class RecoverySpec(BaseWorkload):
-    readers = {"load": _load, "verify": entries.text, "wal_from": entries.text}
+class RecoverySpec(LoadSpec):
+    readers = {"load": read_load, "verify": entries.text, "wal_from": entries.text}
     gives = ("time", "cpu", "instructions", "wal_bytes", "wal_records", "memory")
-    starts_its_server = once_a_round = True
+    starts_its_server = True
 
-    load: Path | PgbenchOptions
-    verify: str | None = None
     wal_from: str = "each"
 
     def check_builds(self, names: Sequence[str], place: Place) -> None:
@@ -62,10 +43,7 @@ class Recovery(LongWorkload[RecoverySpec]):
 
     @classmethod
     def inspect(cls, spec: RecoverySpec, study: Study, point: Point) -> list[str]:
-        if isinstance(spec.load, Path):
-            load_script(spec.load, dict(point.params))
-        else:
-            check_options(spec.load)
+        spec.inspect_load(point)
         majors = {
             build.name: build.source.text.partition(".")[0]
             for build in study.builds
@@ -77,8 +55,8 @@ class Recovery(LongWorkload[RecoverySpec]):
         return [*super().inspect(spec, study, point), f"WAL from: {spec.wal_from}"]
 
     def set_up(self) -> None:
-        context, load = self.context, self.spec.load
-        self._load = context.load(load) if isinstance(load, Path) else PgbenchProgram(context, load)
+        context = self.context
+        self._load = Load(context, self.spec)
         writer = next((side for side in context.sides if side.name == self.spec.wal_from), None)
         if writer:
             for side in context.sides:
@@ -107,34 +85,11 @@ class Recovery(LongWorkload[RecoverySpec]):
         return dataclasses.replace(super().rehearse(), notes=tuple(notes))
 
     def _crash(self, side: Side) -> Crash:
-        context, load = self.context, self._load
-        source = load.set_up(side) if isinstance(load, PgbenchProgram) else context.set_up(side)
+        context, source = self.context, self._load.set_up(side)
         self.require_room(2 * tree_bytes(source), "a crashed cluster and its copy")
-        made, verify = [], (self._check_name(), self.spec.verify) if self.spec.verify else None
-
-        def make(path: Path) -> None:
-            made.append(load_and_crash(context, side, source, path, self._write, verify))
-
-        context.snapshots.get(self, side.name, make)
-        return made[0]
-
-    def _write(self, server: Server) -> None:
-        if isinstance(load := self._load, PgbenchProgram):
-            load.run_transactions(server, int(load.options.transactions or 1))
-        else:
-            self.context.play(server, load, "the load")
+        return context.snapshots.derived(
+            self, side.name, lambda path: load_and_crash(context, side, source, path, self._load)
+        )
 
     def open(self, side: Side, round_: RoundContext) -> RecoverySession:
         return RecoverySession(self.context, side, round_, self._crashes[side.name])
-
-    def _check_name(self) -> str:
-        """As short as will tell it from those of the other points."""
-        study, point = self.context.study, self.context.point
-        verified = [
-            each.workload
-            for each in points(study)
-            if getattr(study.workloads[each.workload], "verify", None)
-        ]
-        if len(verified) == 1:
-            return "verify"
-        return f"verify {point.workload if verified.count(point.workload) == 1 else point}"

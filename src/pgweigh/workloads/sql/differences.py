@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -122,15 +123,19 @@ class Comparer:
     def _resample(self, steps: Sequence[Step], side: Side) -> dict[int, set[plans.Shape]]:
         """The plans that each step can get on a build, over several ANALYZE samples."""
         shapes = {step.span.start: {self._shape(step, side)} for step in steps}
+        script = self._scripts[0]
+        # One ANALYZE serves all the files of a query set.
+        batches = [steps] if script.parts else [[step] for step in steps]
         with self._open_session(side) as session:
-            for step in steps:
-                session.prepare(step)
-                statements = self._scripts[0].statements[step.span.start : step.span.stop]
-                for _ in range(_NEW_SAMPLES):
-                    if session.psql and plans.analyze_again(session.psql):
-                        shapes[step.span.start].add(
-                            plans.shape(plans.explain(session.psql, statements))
-                        )
+            for batch, _ in itertools.product(batches, range(_NEW_SAMPLES)):
+                for step in batch:
+                    session.prepare(step)
+                    if session.psql and (step is not batch[0] or plans.analyze_again(session.psql)):
+                        statements = script.statements[step.span.start : step.span.stop]
+                        plan = plans.explain(session.psql, statements)
+                        shapes[step.span.start].add(plans.shape(plan))
+                if script.parts:
+                    session.rewind()
         return shapes
 
     def _result_note(self, step: Step, side: Side) -> Note | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pgweigh.cluster import StatementFailure
 from pgweigh.model import Note
+from pgweigh.script import Script
 from pgweigh.workloads.base import Step
 
 _SHOWN = 3
@@ -28,8 +29,16 @@ def failed_steps(
 
 
 def failure_notes(
-    failures: Sequence[StatementFailure], steps: Sequence[Step], build: str
+    script: Script, failures: Sequence[StatementFailure], steps: Sequence[Step], build: str
 ) -> list[Note]:
+    notes = []
+    for part in dict.fromkeys(script.part_at(failure.index) for failure in failures):
+        own = [step for step in steps if step.span.start in part]
+        notes += _notes([failure for failure in failures if failure.index in part], own, build)
+    return notes
+
+
+def _notes(failures: Sequence[StatementFailure], steps: Sequence[Step], build: str) -> list[Note]:
     serious = [f for f in failures if not f.harmless or any(spoils(f, s.span) for s in steps)]
     harmless = dict.fromkeys(describe(f) for f in failures if f.harmless and f not in serious)
     notes = [Note(f"A DROP found nothing to drop: {text}") for text in list(harmless)[:_SHOWN]]

@@ -11,12 +11,12 @@ _ENDS_TRANSACTION = {"COMMIT", "END", "ROLLBACK", "ABORT"}
 
 
 def refuse_hidden_settings(
-    script: Script, rows: Sequence[Row], setup: Script | None, protected: Mapping[str, str]
+    script: Script, rows: Sequence[Row], setups: Sequence[Script], protected: Mapping[str, str]
 ) -> None:
     """`protected` tells, by name, where each setting that must take effect was given."""
     measured = {index for row in rows for span in row.spans for index in span}
     in_force: dict[str, Statement] = {}
-    for statement in setup.statements if setup else ():
+    for statement in (statement for setup in setups for statement in setup.statements):
         if statement.command == "ALTER":  # a plain SET ends with the set-up's session
             _apply(statement, in_force, protected)
     for index, statement in enumerate(script.statements):

@@ -117,6 +117,8 @@ class Rehearser:
         return findings
 
     def _try(self, step: Step, again: bool) -> Finding:
+        if step.span in self._rows:
+            self._session.background.attend_rehearsal(self._session.server)
         self._session.before_turn(step)
         psql, span = self._player.psql, step.span
         statements = self._script.statements[span.start : span.stop]

@@ -44,7 +44,7 @@ class SqlSession(Session):
         self._script = script
         self._place = place
         self._steps = steps
-        self._passed_over = sorted(passed_over, key=lambda span: span.start)
+        self._passed_over = sorted(passed_over, key=lambda span: (span.start, -span.stop))
         self._connection = ExitStack()
         self._reset = context.load(context.spec.reset) if context.spec.reset else None
         self._reached = False
@@ -54,7 +54,7 @@ class SqlSession(Session):
         self.server = self.copy_of(self._place.snapshot, flush=sustained)
         if self._reset or not (self._steps and all(step.repeatable for step in self._steps)):
             flush_files(self.server.datadir / "pg_wal")
-        self.server.start()
+        self.start()
         self.stack.push(self._connection)
         psql = self._connect(self._place.session_state)
         self.player = Player(
@@ -75,10 +75,15 @@ class SqlSession(Session):
 
     def advance(self, stop: int) -> None:
         for span in self._passed_over:
-            if self.player.position <= span.start < stop:
+            if self.player.position <= span.start and span.stop <= stop:
                 self.player.advance(span.start)
                 self.player.position = span.stop
         self.player.advance(stop)
+
+    def rewind(self) -> None:
+        """Back to the first file of a query set."""
+        self.advance(len(self._script.statements))
+        self.player.position = 0
 
     def prepare(self, step: Step) -> None:
         self.advance(step.span.start)
@@ -120,7 +125,9 @@ class SqlSession(Session):
         if self._reached and step.repeatable:
             self.player.reseed(step.span.start)
         if self.player.failures:
-            self.notes = failure_notes(self.player.failures, self._steps, self.side.name)
+            self.notes = failure_notes(
+                self._script, self.player.failures, self._steps, self.side.name
+            )
             self.failed_steps = failed_steps(self.player.failures, self._steps, self.side.name)
         return super().finish(step)
 

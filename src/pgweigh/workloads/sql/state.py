@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pgweigh.cluster import Player, Psql
-from pgweigh.cluster.psql import quote_argument, quote_literal
+from pgweigh.cluster.psql import quote_argument, quote_literal, quote_name
 from pgweigh.script import Statement
 
 _REPLAYED_COMMANDS = {"LOAD", "pset", "a", "t", "x", "f", "cd", "setenv", "o", "out", "encoding"}
@@ -70,7 +70,7 @@ def capture(player: Player) -> str:
     statements = [player.script.statements[index] for index in sorted(player.executed)]
     psql.command("\\echo :DBNAME\n\\echo :USER")
     database, user = psql.printed().splitlines()[:2]
-    lines = [f"\\connect {_quote_name(database)} {_quote_name(user)}"]
+    lines = [f"\\connect {quote_name(database)} {quote_name(user)}"]
     lines += [s.text for s in statements if s.command in _REPLAYED_COMMANDS]
     # pg_settings leaves out the roles, and custom settings that no library has defined.
     custom = {name for s in statements for name in s.settings_changed if "." in name}
@@ -95,7 +95,3 @@ def _variables(psql: Psql) -> list[str]:
             if value := psql.printed():
                 lines.append(f"\\set {name} {quote_argument(value[1:])}")
     return lines
-
-
-def _quote_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

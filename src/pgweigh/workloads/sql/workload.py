@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 
 from pgweigh import hardware
@@ -12,10 +12,10 @@ from pgweigh.cluster import Player, Psql, Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.probes.behaviour import Behaviour
-from pgweigh.script import Row, find_rows, load_script, roles
-from pgweigh.study import BaseWorkload, Study, entries, protected_settings
-from pgweigh.study.model import Count
-from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload
+from pgweigh.script import Row, Script, find_rows, join_queries, load_script, roles
+from pgweigh.study import Study, entries, protected_settings
+from pgweigh.study.model import Count, WorkloadWithStandby
+from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
 from pgweigh.workloads.sql import remarks, state
@@ -32,15 +32,29 @@ _STATEFUL = re.compile(r"set_config|advisory|prewarm|\bfetch\b|\bmove\b|\\g", re
 """What a query may leave behind without writing."""
 
 
-class SqlSpec(BaseWorkload):
-    readers = {"script": entries.path, "repeat": entries.count}
+class SqlSpec(WorkloadWithStandby):
+    readers = {
+        "script": entries.script_or_query_set,
+        "repeat": entries.count,
+        "standby": entries.standby,
+    }
     prints = in_one_backend = True
 
-    script: Path
+    script: Path | tuple[Path, ...]
+    """Several files are a query set."""
     repeat: Count | None = None
 
-    def own_setup(self) -> Path:
-        return self.script
+    def own_setup(self) -> Path | None:
+        return self.script if isinstance(self.script, Path) else None
+
+    def load(self, read: Callable[[Path], Script]) -> Script:
+        if isinstance(self.script, Path):
+            return read(self.script)
+        # A folder often holds its schema too.
+        others = {path.resolve() for path in (*self.setups, self.reset) if path}
+        if not (queries := [path for path in self.script if path.resolve() not in others]):
+            raise BadInput("the query set holds only its set-up", where=str(self.script[0]))
+        return join_queries([read(path) for path in queries])
 
 
 class Sql(Workload[SqlSpec]):
@@ -48,8 +62,8 @@ class Sql(Workload[SqlSpec]):
 
     def __init__(self, context: PointContext) -> None:
         super().__init__(context)
-        self._script = context.load(self.spec.script)
-        self._scripts = [self._script, *(context.load(p) for p in [self.spec.setup] if p)]
+        self._script = self.spec.load(context.load)
+        self._scripts = [self._script, *context.setup_scripts()]
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
         self._stateless = False
@@ -58,13 +72,13 @@ class Sql(Workload[SqlSpec]):
 
     @classmethod
     def inspect(cls, spec: SqlSpec, study: Study, point: Point) -> list[str]:
-        variables = dict(point.params)
-        script = load_script(spec.script, variables)
-        setup = load_script(spec.setup, variables) if spec.setup else None
-        refuse_hidden_settings(script, find_rows(script), setup, protected_settings(study, point))
+        script = spec.load(lambda path: load_script(path, dict(point.params)))
+        setups = inspect_setup(spec, point)
+        refuse_hidden_settings(script, find_rows(script), setups, protected_settings(study, point))
         lines = [
             f"{statement.line:>5}  {' '.join(statement.text.split())[:38]:<38}  {role}"
             for statement, role in roles(script)
+            if role.startswith("row") or not script.parts
         ]
         return [*lines, *(f"note: {note}" for note in script.notes)]
 
@@ -128,7 +142,7 @@ class Sql(Workload[SqlSpec]):
         notes += remarks.on_steps(steps, findings)
         failed = []
         for name, found in findings.items():
-            notes += failure_notes(found.failures, steps, name)
+            notes += failure_notes(self._script, found.failures, steps, name)
             for step in steps:
                 finding = found.by_span.get(step.span)
                 if step.span in found.unfinished:
@@ -139,10 +153,11 @@ class Sql(Workload[SqlSpec]):
                     text = f"The script does not reach this step on {name}."
                     notes.append(Note(text, step=step.label, build=name, level="voids"))
                 elif finding.failed:
+                    before = range(self._script.part_at(step.span.start).start, step.span.start)
                     causes = [
                         f
                         for f in found.failures
-                        if spoils(f, step.span) or (f.index < step.span.start and not f.harmless)
+                        if spoils(f, step.span) or (f.index in before and not f.harmless)
                     ]
                     failed += [f"{name}: {describe(cause)}" for cause in causes[:1] + causes[-1:]]
         notes += Comparer(
@@ -164,10 +179,13 @@ class Sql(Workload[SqlSpec]):
         if snapshot_at:
             self._snapshot_before(snapshot_at)
         notes, failed = list(dict.fromkeys(notes)), list(dict.fromkeys(failed))
-        return Rehearsal(self._steps, tuple(notes), tuple(plans.values()), tuple(failed))
+        return Rehearsal(
+            *(self._steps, tuple(notes), tuple(plans.values()), tuple(failed)),
+            query_set=bool(self._script.parts),
+        )
 
     def _notes_on_endless(self, step: Step, steps: list[Step], build: str) -> list[Note]:
-        if step.optional:
+        if step.optional or self._script.parts:
             return []
         text = f"An earlier step never ended on {build}, so the data may be missing."
         later = (each for each in steps if each.span.start > step.span.start)
@@ -177,7 +195,7 @@ class Sql(Workload[SqlSpec]):
         only_once: set[range] = set()
         unfinished = self._unfinished[side.name]
         while True:
-            patience = Patience(self.context.deadline, self._quickest)
+            patience = Patience(self.context.deadline, self._quickest, bool(self._script.parts))
             with self.open(side, RoundContext(patience)) as session:
                 rehearser = Rehearser(session, patience, types_to_mask(self._scripts))
                 try:
@@ -195,7 +213,11 @@ class Sql(Workload[SqlSpec]):
         """Where a restart saves time and changes nothing that is measured, if anywhere."""
         spans = [span for row in rows for span in row.spans]
         first = min(span.start for span in spans)
-        if self._script.snapshot_at is not None or self.spec.warmup is not None:
+        if (
+            self._script.snapshot_at is not None
+            or self._script.parts
+            or self.spec.warmup is not None
+        ):
             return None
         earlier = self._script.statements[:first]
         if any(each.stores_setting or _ALTER_SYSTEM.search(each.text) for each in earlier):
@@ -226,7 +248,9 @@ class Sql(Workload[SqlSpec]):
                 if span in found.unfinished
             },
             repeatable=(read_only or bool(spec.reset and sound)) and not spec.cold,
-            optional=read_only and not spec.reset and spec.warmup != 0,
+            optional=(read_only and not spec.reset and spec.warmup != 0)
+            or bool(self._script.parts and not sound),
+            pinned=False if spec.standby else None,
             repeat=row.repeat or (None if spec.repeat is None else int(spec.repeat)),
             warmup=None if spec.warmup is None else int(spec.warmup),
             singly=bool(spec.reset or spec.cold),
@@ -236,6 +260,9 @@ class Sql(Workload[SqlSpec]):
     def open(self, side: Side, round_: RoundContext) -> SqlSession:
         # Otherwise a step that a round leaves out still runs once, like any other statement.
         needless = [step.span for step in self._steps if self._stateless]
+        if self._script.parts:
+            needless = [step.span for step in self._steps if step.optional]
+            needless += [self._script.part_at(span.start) for span in needless]
         passed_over = {*self._unfinished[side.name], *needless}
         place = self._places[side.name]
         return SqlSession(self.context, side, round_, self._script, place, self._steps, passed_over)

@@ -1,0 +1,1 @@
+"""The `c` kind: steps written in C, which run inside a backend."""

@@ -1,0 +1,1 @@
+"""The `replication` kind: a follower catches up with a load that was written without it."""

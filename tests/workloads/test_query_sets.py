@@ -1,0 +1,88 @@
+import json
+
+import pytest
+from support import all_notes, command, steps
+
+import pgweigh
+
+VIEW = """-- using default substitutions\r
+\r
+create view revenue0 (no, total) as\r
+\tselect id % 7, sum(id) from sale group by 1;\r
+\r
+select no from revenue0 where total = (select max(total) from revenue0);\r
+\r
+drop view revenue0;\r
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (path := tmp_path / "shop").mkdir()
+    (path / "schema.sql").write_text("create table sale as select generate_series(1, 999) id;")
+    (path / "q2.sql").write_text("select count(*) from sale")
+    (path / "q15.sql").write_text(VIEW)
+    return path
+
+
+def run_on(folder, builds=("18", "18"), **options):
+    return pgweigh.run(
+        folder,
+        setup=folder / "schema.sql",
+        builds=builds,
+        out=folder.parent / "run",
+        options=pgweigh.Options(**options),
+    )
+
+
+def test_rows_are_named_after_the_files_and_summed_up(folder, short_rounds):
+    run = run_on(folder, rounds=2)
+    assert steps(run) == ["q2", "q15"]
+    (summary,) = json.loads(run.report("json"))["summary"]
+    one, other = (result.ratio for result in run.results)
+    assert summary["ratio"] == pytest.approx((one * other) ** 0.5)
+    assert sum(summary[word] for word in ("better", "worse", "same", "unclear")) == 2
+    assert "Geometric mean" in all_notes(run)
+    assert "CREATE" not in run.analysis.plans[1].plans["18"]
+
+
+def test_a_file_that_fails_or_leaves_a_mess_costs_the_others_nothing(folder, short_rounds):
+    (folder / "q1.sql").write_text("\\set ON_ERROR_STOP on\nbegin; select * from missing;")
+    (folder / "q3.sql").write_text("set search_path = nowhere; select 1;")
+    run = run_on(folder, rounds=2)
+    sound = {result.step: bool(result.value) and not result.voided for result in run.results}
+    assert sound == {"q1": False, "q2": True, "q3": True, "q15": True}
+    assert run.exit_status() == 3
+
+
+def test_a_query_that_never_ends_gets_a_bound(folder, short_rounds, monkeypatch):
+    monkeypatch.setattr("pgweigh.workloads.patience._LEAST_SECONDS", 4)
+    (folder / "q1.sql").write_text("select pg_sleep(1000);")
+    run = run_on(folder, ["18"], rounds=1)
+    assert [(r.step, r.lower_bound, r.voided) for r in run.results if r.value] == [
+        ("q1", True, False),
+        ("q2", False, False),
+        ("q15", False, False),
+    ]
+
+
+def test_a_regression_comes_first_with_its_plan(folder, short_rounds):
+    schema = "create table sale as select generate_series(1, 200000) id; create index on sale (id);"
+    (folder / "schema.sql").write_text(schema + "vacuum analyze sale;")
+    (folder / "q15.sql").write_text(
+        "create view v as table sale; select max(id) from v; drop view v;"
+    )
+    worse = "b=18,enable_indexscan=off,enable_indexonlyscan=off"
+    text = run_on(folder, ["a=18", worse], rounds=3).report()
+    assert [line.split()[0] for line in text.splitlines() if line[:1] == "q"] == ["q15", "q2"]
+    assert "The plan differs: Index Only Scan" in " ".join(text.split())
+
+
+@pytest.mark.parametrize("form", [["shop/q*.sql"], ["shop/q2.sql", "shop/q15.sql"], ["s.toml"]])
+def test_a_glob_or_several_files_are_a_set_too(folder, form):
+    (folder.parent / "s.toml").write_text('[workloads.w]\nscript = "shop/q*.sql"')
+    done = command("run", *form, "-b", "18", "--dry-run", cwd=folder.parent)
+    assert [line.split()[-1] for line in done.stdout.splitlines() if "row:" in line] == [
+        "q2",
+        "q15",
+    ]
