@@ -8,6 +8,11 @@ from pgweigh.cluster import Server, Workspace, init_datadir
 from pgweigh.deadline import Deadline
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_list_of_runs(tmp_path_factory):
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
 def pytest_configure():
     """Hundreds of clusters come and go, which is much quicker in memory, if there is room."""
     if os.path.ismount("/dev/shm"):

@@ -21,7 +21,7 @@ MACHINE = Machine("alpha", "Example CPU @ 3.00GHz", 8, 16 * 2**30, "Linux 6.8")
 METRICS = (
     Metric("time", "s", kind="time"),
     Metric("tps", "tps", "higher", "time"),
-    Metric("latency_p99", "s", kind="time"),
+    *(Metric(name, "s", kind="time") for name in ("latency", "latency_p50", "latency_p99")),
     Metric("instructions", "instructions", method="valgrind"),
     Metric("wal_bytes", "bytes"),
     Metric("balance", "coins", "none"),

@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pgweigh.api import Bisection, Run, check, load, resume, review, run
+    from pgweigh.api import Bisection, Run, check, load, resume, review, run, runs
     from pgweigh.errors import BadInput, PgweighError, RunFailed
     from pgweigh.study import Options, Study, load_study
 
@@ -24,6 +24,7 @@ __all__ = [
     "resume",
     "review",
     "run",
+    "runs",
 ]
 
 

@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-import itertools
+import inspect
 import os
-import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from pgweigh.analysis import Analysis, Coverage, Result, Summary, analyse
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
 from pgweigh.bisect.subject import refuse_extension_alone, with_moving_extension
-from pgweigh.builds import cache_dir
+from pgweigh.engine.bundles import write_bundle
 from pgweigh.engine.dry_run import describe_study
+from pgweigh.engine.history import earlier_runs, find_run, is_bundle, new_run_path
 from pgweigh.engine.loop import unfinished
 from pgweigh.engine.manifest import hash_inputs, refuse_changed_inputs
 from pgweigh.engine.progress import Progress
+from pgweigh.engine.restoring import kept_study
 from pgweigh.engine.runs import resume_run, start_run
 from pgweigh.errors import BadInput, PgweighError, RunFailed
-from pgweigh.model import CheckResult, Outline, RunData, Stage
+from pgweigh.model import CheckResult, MoreRounds, Outline, RunData, Stage
 from pgweigh.report import render
 from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing import describe_review, resume_review, start_review
 from pgweigh.study import Study, load_study, review_study
+from pgweigh.study.loading import Files, check_limits
 
 PathLike = str | os.PathLike[str]
 
@@ -75,6 +75,10 @@ class Run:
         """As text, markdown, json, csv or html."""
         return render(self.analysis, format)
 
+    def bundle(self, path: PathLike) -> None:
+        """Write one .tar.gz file, from which anyone can print or repeat the run."""
+        write_bundle(RunDirectory.open(self.directory), self.report(), Path(path))
+
     def exit_status(self, fail_if_slower: bool = False) -> int:
         if any(check.passed is False for check in self.checks):
             return 1
@@ -107,11 +111,52 @@ class Interrupted(KeyboardInterrupt):
         self.directory = run.directory if run else directory
 
 
+def run_directory(name: PathLike) -> Path:
+    """For a path, a listed name, `last` or a bundle."""
+    return find_run(Path(name)) or Path(name)
+
+
+def runs() -> list[Path]:
+    """The directories of earlier runs and bisections, the newest first."""
+    return earlier_runs()
+
+
 def load(run_dir: PathLike, baseline: str | None = None) -> Run:
-    """Read a run directory. `baseline` names another build to compare with."""
-    directory = RunDirectory.open(Path(run_dir))
+    """Read a run. `baseline` names another build to compare with."""
+    directory = RunDirectory.open(run_directory(run_dir))
     data = directory.read()
     return Run(directory.path, data, analyse(data, baseline))
+
+
+def load_bisection(directory: PathLike) -> Bisection:
+    """Read a finished bisection."""
+    path = run_directory(directory)
+
+    def stored(study: Study, place: Path) -> Analysis:
+        if RunDirectory.exists(place) and not unfinished(study, (found := load(place)).data):
+            return found.analysis
+        raise BadInput("the bisection is unfinished", hint=f"Go on with `pgweigh resume {path}`.")
+
+    return Bisection(path, Bisector(read_plan(path), path, stored, Progress().say).run())
+
+
+def experiment(files: Files, **choices: Any) -> tuple[Study, bool]:
+    """What `run` would do with a path: the study, and whether it is that of a review."""
+    given = [files] if isinstance(files, str | Path) else list(files or ())
+    if len(given) != 1 or not (path := find_run(Path(given[0]))):
+        return load_study(files, **choices), False
+    if is_bisection(path):
+        hint = "Repeat one of the runs inside it, such as ends or culprit."
+        raise BadInput(f"{path} holds a bisection", hint=hint)
+    directory = RunDirectory.open(path)
+    own_builds, beside = not choices.get("builds"), Path(given[0]).parent
+    earlier = kept_study(directory, choices.get("repo"), beside, with_builds=own_builds)
+    if not directory.manifest.is_review:
+        return load_study(earlier, **choices), False
+    named = {name: value for name, value in choices.items() if value and name != "vacuum"}
+    if unfit := named.keys() - inspect.signature(review_study).parameters.keys():
+        raise BadInput(f"a review takes no {', '.join(sorted(unfit))}", hint="Leave that out.")
+    return review_study(named.pop("builds", ()), earlier=earlier, **named), True
 
 
 def run(
@@ -125,22 +170,18 @@ def run(
 ) -> Run:
     """Measure a study, and run its checks.
 
-    In place of a Study, give the path of a script or study file; `choices`, such as
-    `builds=["15", "16"]`, then go to `load_study`.
+    In place of a Study, give what `pgweigh run` takes: a script, a study file, an earlier run and
+    so on. `choices`, such as `builds=["15", "16"]`, then go to `load_study`.
     """
     if isinstance(study, Study) and choices:
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
     files = Path(study) if isinstance(study, os.PathLike) else study
-    whole = files if isinstance(files, Study) else load_study(files, **choices)
+    whole, reviews = (files, False) if isinstance(files, Study) else experiment(files, **choices)
+    start = start_review if reviews else partial(start_run, measuring=bool(whole.workloads))
     return _recorded(
-        _run_path(whole, out),
-        lambda path: start_run(
-            whole,
-            path,
-            progress or Progress(),
-            command=command,
-            scheduler=scheduler,
-            measuring=bool(whole.workloads),
+        _run_path(whole, out, "review" if reviews else "checks"),
+        lambda path: start(
+            whole, path, progress or Progress(), command=command, scheduler=scheduler
         ),
     )
 
@@ -186,16 +227,34 @@ def check(
 
 
 def resume(
-    run_dir: PathLike, *, scheduler: str | None = None, progress: Progress | None = None
+    run_dir: PathLike,
+    *,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    rounds: int | None = None,
+    max_time: float | None = None,
 ) -> Run:
-    """Go on with a run that was interrupted, and try its failed points again."""
-    go_on = resume_review if RunDirectory.open(Path(run_dir)).manifest.is_review else resume_run
-    return _recorded(Path(run_dir), lambda path: go_on(path, progress or Progress(), scheduler))
+    """Go on with a run that was interrupted, and try its failed points again.
+
+    What is still in doubt gets `max_time` more seconds, or `rounds` rounds in all.
+    """
+    if is_bundle(Path(run_dir)):
+        raise BadInput("a bundle cannot be resumed", hint=f"Repeat it: pgweigh run {run_dir}.")
+    check_limits(rounds, max_time)
+    path, told = run_directory(run_dir), progress or Progress()
+    more = MoreRounds(rounds, max_time) if rounds or max_time else None
+    if not RunDirectory.open(path).manifest.is_review:
+        return _recorded(path, lambda path: resume_run(path, told, scheduler, more))
+    if more:
+        hint = f"Repeat it with that option: pgweigh run {run_dir}."
+        raise BadInput("a review cannot be given more time or rounds", hint=hint)
+    return _recorded(path, lambda path: resume_review(path, told, scheduler))
 
 
-def dry_run(study: Study) -> str:
+def dry_run(study: Study | Files, **choices: Any) -> str:
     """The builds, the points and each statement's role."""
-    return describe_study(study)
+    whole, reviews = (study, False) if isinstance(study, Study) else experiment(study, **choices)
+    return describe_review(whole) if reviews else describe_study(whole)
 
 
 def bisect(
@@ -238,7 +297,7 @@ def bisect(
 
 def resume_bisection(directory: PathLike, *, progress: Progress | None = None) -> Bisection:
     """Go on with a bisection. A finished one is only read."""
-    path, told = Path(directory), progress or Progress()
+    path, told = run_directory(directory), progress or Progress()
     if not is_bisection(path):
         raise BadInput(f"{path} holds no bisection", hint="Name the directory that bisect made.")
     plan = read_plan(path)
@@ -272,11 +331,6 @@ def _recorded(path: Path, work: Callable[[Path], None]) -> Run:
 
 
 def _run_path(study: Study, out: PathLike | None, otherwise: str = "checks") -> Path:
-    """By default not under the current directory, which may be a source tree."""
-    if out is not None:
+    if out is not None and is_bisection(Path(out).parent):
         return Path(out).absolute()
-    home = cache_dir() if "PGWEIGH_CACHE" in os.environ else platformdirs.user_data_path("pgweigh")
-    name = re.sub(r"[^\w.-]+", "-", next(iter(study.workloads), otherwise), flags=re.ASCII)
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name[:40]}-{os.getpid()}"
-    paths = (home / "runs" / (f"{stem}-{n}" if n else stem) for n in itertools.count())
-    return next(path for path in paths if not path.exists())
+    return new_run_path(next(iter(study.workloads), otherwise), out)

@@ -131,6 +131,10 @@ class Outline:
     """The steps are files that do not depend on one another."""
     round_trips: bool = True
     """Each execution costs one between client and server."""
+    titles: dict[str, str] = field(default_factory=dict)
+    """By step, its label uncut, where that is longer."""
+    sql: dict[str, str] = field(default_factory=dict)
+    """By step, its statements."""
 
 
 @dataclass(frozen=True)
@@ -305,9 +309,37 @@ class Manifest:
     changed_functions: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     """For each build with another source than the baseline's; None if they cannot be known."""
     is_review: bool = False
+    inputs_root: str | None = None
+    """The directory for which `inputs/` stands, if the run has kept its files."""
+    kept_builds: tuple[dict[str, Any], ...] = ()
+    """The study's builds with their refs resolved, and what no commit holds in `sources/`."""
+    scripts: dict[str, str] = field(default_factory=dict)
+    """The text of the short scripts, for reports."""
+    extended: bool = False
+    """It was given more rounds after its verdicts had been seen."""
 
 
-Record = Outline | Round | Ending | Profile | CheckResult | Note | Machine | Reach | Stage | Problem
+@dataclass(frozen=True)
+class MoreRounds:
+    """More rounds or time, from `resume`. The points that were still in doubt go on."""
+
+    rounds: int | None
+    seconds: float | None
+
+
+Record = (
+    Outline
+    | Round
+    | Ending
+    | Profile
+    | CheckResult
+    | Note
+    | Machine
+    | Reach
+    | Stage
+    | Problem
+    | MoreRounds
+)
 """What is appended to a run directory. A Machine is a worker that measured points."""
 
 

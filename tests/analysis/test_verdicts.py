@@ -189,7 +189,7 @@ def test_skew_and_limits_get_footnotes():
     cells = {"q": sides([1] * 10, [1.0] * 9 + [2])}
     notes = only(finished(cells, reason="time limit")).notes
     assert says(notes, "skewed")
-    assert says(notes, "time limit")
+    assert says(notes, "resume RUN --max-time")
 
 
 @pytest.mark.parametrize(

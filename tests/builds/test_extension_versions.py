@@ -20,7 +20,7 @@ Datum work(PG_FUNCTION_ARGS) {
 """
 FILES = {
     "Makefile": "MODULES = e\nEXTENSION = e\nDATA = e--1.sql\nPG_CONFIG = pg_config\n"
-    "include $(shell $(PG_CONFIG) --pgxs)\n",
+    "PGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n",
     "e.control": "default_version = '1'\nmodule_pathname = '$libdir/e'\n",
     "e--1.sql": "create function work() returns bool language c as 'MODULE_PATHNAME';",
 }

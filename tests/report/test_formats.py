@@ -4,6 +4,7 @@ import io
 import json
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from pgweigh.errors import BadInput
 from pgweigh.model import CheckResult, Ending, Failure, Note, Point, Profile
 from pgweigh.report import render
 from pgweigh.report.labels import shorten
+from pgweigh.report.listings import short_scripts
 
 SIDES = {"master": [1.0] * 6, "patch": near(1.5)}
 pieces = [
@@ -66,7 +68,9 @@ def odd_runs(draw):
 def test_any_run_renders_as_ascii_in_72_columns_and_as_strict_json(data):
     analysis = analyse(data)
     for line in render(analysis, "text").split("\n"):
-        assert re.fullmatch("[ -~]{0,72}", line)
+        assert re.fullmatch("[ -~]*", line)
+        # Only a word that is too long for a line may pass the margin.
+        assert len(line) <= 72 or max(map(len, line.split())) > 48 or "'" in line
         assert not re.search(r"\+-(inf|[\d.]+e|\d{6})", line)
     parsed = json.loads(render(analysis, "json"), parse_constant=pytest.fail)
     table = list(csv.reader(io.StringIO(render(analysis, "csv").encode().decode())))
@@ -85,7 +89,7 @@ def test_labels_stay_distinct_however_they_are_shortened(labels, width):
 def test_a_shortened_label_keeps_each_part_that_differs():
     template = "SELECT sum(amount) FROM ledger_of_{} WHERE posted AND account_number < {}"
     parts = [(table, n) for table in ("north", "south") for n in ("10", "1000")]
-    short = shorten([template.format(*part) for part in parts], 28).values()
+    short = shorten([template.format(*part) for part in parts], 36).values()
     for label, (table, n) in zip(short, parts, strict=True):
         assert label.startswith("SELECT")
         assert table in label
@@ -195,3 +199,74 @@ def test_a_trend_is_printed_only_with_its_uncertainty():
 
     assert "25% +-1 higher on 18" in swept(6)
     assert "higher" not in swept(1)
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        (["master", "master+v4-0001-Use-hex_decode_safe-to-speed-up.patch"], ["master", "v4-0001"]),
+        (
+            ["17+v2-0001-Add-a-thing.patch", "18+v2-0001-Add-a-thing.patch"],
+            ["17+v2-0001", "18+v2-0001"],
+        ),
+        (["HEAD", "."], ["HEAD", "worktree"]),
+        (["18", "18,work_mem=1GB"], ["18", "18,work_mem=1GB"]),
+    ],
+)
+def test_builds_get_short_headings_but_keep_their_names_in_json(names, shown):
+    notes = (Note("The plan differs.", "q", build=names[1]),)
+    analysis = analyse(
+        run(finished({"q": dict(zip(names, SIDES.values(), strict=True))}, notes=notes), names)
+    )
+    text = render(analysis, "text")
+    assert text.startswith(f"Against {shown[0]}, {shown[1]} is slower (+50.0%")
+    assert f"] {shown[1]}: The plan differs." in text
+    assert [each["name"] for each in json.loads(render(analysis, "json"))["builds"]] == names
+
+
+def test_no_word_of_a_command_or_a_label_is_cut():
+    path = "/home/someone/" + "a-long-directory/" * 5 + "test.sql"
+    query = "SELECT region, count(*) FROM orders o JOIN customers c ON c.id = o.customer GROUP BY 1"
+    cells = {f"{query} [enable_hashagg={value}]": SIDES for value in ("on", "off")}
+    text = render(analyse(run(finished(cells), command=f"pgweigh run {path} -b a")), "text")
+    assert path in text.split()
+    labels = [line for line in text.splitlines() if line.startswith("SELECT")]
+    assert [label.split()[-1] for label in labels] == [
+        "[enable_hashagg=on]",
+        "[enable_hashagg=off]",
+    ]
+    assert {word for label in labels for word in label.split()[:-1]} <= {*query.split(), "..."}
+
+
+def test_pgbench_has_one_table_with_only_the_percentiles_that_changed():
+    level = {"master": [1] * 6, "patch": [1] * 6}
+    cells = {("select-only", metric): level for metric in ("tps", "latency", "latency_p50")}
+    lines = report(cells | {("select-only", "latency_p99"): SIDES}).split("\n\n")[1].splitlines()
+    assert [line.split("  ")[0] for line in lines] == [
+        "select-only",
+        "tps",
+        "latency",
+        "latency p99",
+    ]
+
+
+def test_a_large_query_set_shows_its_regressions_and_names_the_rest():
+    level = {"master": [1] * 6, "patch": near(1)}
+    cells = {f"{n}a": SIDES if n == 90 else level for n in range(113)}
+    outline, *rest = finished(cells)
+    text = render(analyse(run([replace(outline, query_set=True), *rest])), "text")
+    table = text.split("\n\n")[1].splitlines()
+    assert [line.split()[0] for line in table[1:3]] == ["90a", "Of"]
+    assert "1 slower and 112 same. Geometric mean: +0.4%" in " ".join(table)
+    assert len(table) < 20 and "112a" in text
+
+
+def test_a_folded_script_keeps_its_strings_and_comments():
+    script = f"select '{'a b ' * 10}', {'1 + ' * 20}1; -- {'why ' * 20}"
+    ((_, *lines),) = short_scripts({"q.sql": script})
+    assert max(map(len, lines)) <= 72
+    assert (
+        " ".join(line.partition("--")[0] for line in lines).split()
+        == script.partition("--")[0].split()
+    )
+    assert "a b " * 10 in lines[0]

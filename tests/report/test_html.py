@@ -1,15 +1,13 @@
 """The HTML report, in a real browser."""
 
 import math
-import os
 import random
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
 from made_up_runs import POINT, build, finished, near, never_finished, rounds, run
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pgweigh.analysis import analyse
 from pgweigh.model import (
@@ -26,47 +24,6 @@ from pgweigh.report import render
 
 MARKUP = "SELECT '</script><b>' <!-- {{ 7 * 7 }} &amp; \"<img src=x>"
 TRUNK = "main;ExecInsert"
-PATIENCE_MS = 60_000
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    page = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
-    page.set_default_timeout(PATIENCE_MS)
-    complaints = []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error.stack))
-    page.on("request", lambda r: r.is_navigation_request() or complaints.append(r.url))
-    return page, complaints
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    """Opens a run's report. Any console message or request fails the test."""
-    page, complaints = tab
-    complaints.clear()
-
-    def open_report(data, drawn=True):
-        file = tmp_path / "report.html"
-        file.write_text(render(analyse(data), "html"), encoding="utf-8")
-        page.goto(file.as_uri())
-        if drawn:
-            expect(page.locator("body[data-drawn]"), str(complaints)).to_be_attached()
-        return page
-
-    yield open_report
-    assert complaints == []
 
 
 def sides(before, after):
@@ -169,6 +126,7 @@ def width_of(page, name):
 def test_the_forest_plot_puts_each_change_beside_its_row_on_a_log_scale(show):
     page = show(patch_run())
     assert page.locator("section:visible").first.get_attribute("id") == "results"
+    page.select_option("#results select", label="In the run's order")
     marks = centres(page.locator("#results .points_marks path"))
     lines = centres(page.locator("tr.result"))
     assert [y for _, y in marks] == pytest.approx([y for _, y in lines[:4]], abs=2)
@@ -188,7 +146,7 @@ def test_the_forest_plot_puts_each_change_beside_its_row_on_a_log_scale(show):
 def test_verdicts_differ_in_word_and_shape_and_follow_the_colour_scheme(show):
     page = show(patch_run())
     words = page.locator("tr.result td:last-child > :first-child").all_text_contents()
-    assert words == ["faster", "same", "slower", "unclear", "worse"]
+    assert words == ["worse", "slower", "faster", "same", "unclear"]
     marks = page.locator("#results .points_marks path")
     looks = marks.evaluate_all(
         "ns => ns.map(n => n.getAttribute('d') + (n.getAttribute('fill') == 'var(--paper)'))"
@@ -314,18 +272,18 @@ def test_markup_stays_text_everywhere(show):
     assert page.locator("b, img").count() == 0
 
 
-def test_five_thousand_cells_fit_a_mail_and_open_with_the_largest_changes(show, tmp_path):
+def test_five_thousand_cells_fit_a_mail_and_open_with_the_regressions(show, tmp_path):
     page = show(large_run())
     assert (tmp_path / "report.html").stat().st_size < 1_000_000
     steps = page.locator("tr.result .step")
-    assert steps.all_text_contents()[:2] == ["SELECT 44 FROM t", "SELECT 33 FROM t"]
+    assert steps.all_text_contents()[:2] == ["SELECT 33 FROM t", "SELECT 44 FROM t"]
     assert steps.count() == 40
     assert page.locator("svg.marks").count() == 1 + 6 + 6
     page.click("#results >> text=Next")
     assert page.inner_text("#results .pager").startswith("41 to 80 of 5000")
-    page.click("#results >> text=1 worse")
+    page.click("#results >> text=1 slower")
     assert steps.all_text_contents() == ["SELECT 33 FROM t"]
-    page.click("#results >> text=1 worse")
+    page.click("#results >> text=1 slower")
     page.fill("#results .filter", "n=98 49")
     assert steps.all_text_contents() == ["SELECT 49 FROM t"]
     steps.click()
@@ -346,14 +304,14 @@ def test_missing_zero_negative_and_wild_values_are_drawn_without_complaint(show)
 
 def test_a_build_that_never_finished_shows_bounds_and_an_arrow(show):
     page = show(run(never_finished(finished({"q": {"master": [0.16], "patch": [6.5]}}), "patch")))
-    expect(page.locator("tr.result")).to_contain_text(re.compile("160 ms>6.50 s\u00d7>40slower"))
+    expect(page.locator("tr.result")).to_contain_text(re.compile("160 ms>6.50 s>40xslower"))
     expect(page.locator(".forest .chart")).to_contain_text("→")
 
 
 def test_a_build_measured_alone_has_values_but_no_verdicts(show):
     records = [*finished({"q": {"18": near(0.3)}}), *profiles("q", {"18": {"main;f": 300}})]
     page = show(run(records, ["18"]))
-    assert page.inner_text("tr.result").split() == ["q", "300", "ms", "±0.3%"]
+    assert page.inner_text("tr.result").split() == ["q", "CPU", "time", "300", "ms", "+-0.3%"]
     assert page.locator("#results svg").count() == 0
     assert page.locator("#rounds .points_marks path").count() == 6
     assert page.locator(".flame rect[fill='var(--frame)']").count() == 3

@@ -4,6 +4,8 @@ import psutil
 import pytest
 from support import all_notes
 
+import pgweigh
+
 COUNT = (
     "select count(*) from pg_stat_activity"
     " where backend_type = 'client backend' and application_name = 'pgweigh idle'"

@@ -81,7 +81,7 @@ def test_a_dump_that_was_cut_short_is_refused(dump, state_after, tmp_path, pack)
     path.write_bytes(pack(path.read_bytes()))
     with pytest.raises(pgweigh.BadInput) as caught:
         state_after('setup = "shop.dump"')
-    assert caught.value.where == str(path)
+    assert caught.value.message.startswith(str(path))
 
 
 @pytest.mark.parametrize(

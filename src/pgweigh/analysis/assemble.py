@@ -114,7 +114,11 @@ def _never_quiet_notes(disturbed: Sequence[DisturbedRound], points: int) -> Iter
     timed = (r for r in disturbed if r.counted and r.purpose in ("timing", "layout"))
     if noisy := dict.fromkeys(round_.point for round_ in timed):
         where = f" during {listed(noisy)}" if len(noisy) < points else ""
-        text = f"The machine was never quiet for long{where}, so disturbed rounds were counted."
+        count = sum(r.counted and r.purpose in ("timing", "layout") for r in disturbed)
+        text = (
+            f"The machine was never quiet for long{where}, so disturbed rounds were counted, "
+            f"{count} in all. Stop other work, and run again."
+        )
         yield Note(text, level="warning")
 
 

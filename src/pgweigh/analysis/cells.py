@@ -138,6 +138,11 @@ def threshold_of(manifest: Manifest, metric: Metric) -> float:
     return _DEFAULT_THRESHOLDS[metric.kind] if metric.threshold is None else metric.threshold
 
 
+def is_sequential(manifest: Manifest) -> bool:
+    """The values had a say in the number of rounds."""
+    return manifest.fixed_rounds is None or manifest.extended
+
+
 def judge_pair(
     manifest: Manifest,
     metric: Metric,
@@ -149,7 +154,7 @@ def judge_pair(
     threshold = threshold_of(manifest, metric)
     spread = max(comparison.baseline.spread, comparison.build.spread)
     steady = metric.kind == "count" and spread <= threshold / 10
-    sequential = manifest.fixed_rounds is None
+    sequential = is_sequential(manifest)
     finding = stats.judge(comparison.change, threshold, comparisons, sequential, steady)
     settled = stats.settled(comparison.change, threshold, comparisons, finding)
     return Judgement(comparison, finding, settled)

@@ -8,7 +8,17 @@ from dataclasses import dataclass, field
 
 from pgweigh import stats
 from pgweigh.analysis.cells import manner
-from pgweigh.model import Ending, Manifest, Note, Outline, Point, Profile, Round, RunData
+from pgweigh.model import (
+    Ending,
+    Manifest,
+    MoreRounds,
+    Note,
+    Outline,
+    Point,
+    Profile,
+    Round,
+    RunData,
+)
 
 _PATIENCE = 3
 """By how many disturbed rounds must outnumber quiet ones to show that waiting is no use."""
@@ -42,6 +52,9 @@ def gather(data: RunData) -> list[PointRecords]:
                 at(record.point).outline = record
             case Ending():
                 at(record.point).ending = record
+            case MoreRounds():
+                for each in points.values():
+                    each.ending = None if goes_on(each.ending, record) else each.ending
             case Profile():
                 at(record.point).profiles.append(record)
             case Round():
@@ -49,6 +62,10 @@ def gather(data: RunData) -> list[PointRecords]:
     for records in points.values():
         _drop_superseded(records)
     return list(points.values())
+
+
+def goes_on(ending: Ending | None, more: MoreRounds) -> bool:
+    return not ending or ending.reason != "settled" or bool(more.rounds)
 
 
 def counted_rounds(manifest: Manifest, rounds: Sequence[Round]) -> list[Round]:

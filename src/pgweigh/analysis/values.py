@@ -86,6 +86,8 @@ class Result:
     """A review's first look, which gives no verdict."""
     reproducer: str | None = None
     """In a review, for a changed row: a study file, relative to the run directory."""
+    sql: str | None = None
+    """The step's statements, whole."""
 
     @property
     def point(self) -> Point:

@@ -16,6 +16,12 @@ from pgweigh.model import BuildInfo, Manifest, Metric, Note
 
 _STRONG_SKEW = 1.5
 _ROUND_TRIP = 0.001
+_ROUND_TRIP_NOTE = (
+    "Under 1 ms per execution: much of it is the client's round trip, which shrinks a change. "
+    "Give the statement more rows, or add -m cpu."
+)
+_TIME_LIMITS = {"30s": 30, "2m": 120, "10m": 600, "1h": 3600, "8h": 8 * 3600}
+"""Few, since the guess is rough, and so that rows share their notes."""
 _FAR_BEYOND = 2
 """A bound is one reading, perhaps on another clock, so it must be so many times the other side."""
 
@@ -84,6 +90,7 @@ class PointResults:
             over_layouts=relinked and can_relink(context.builds[0], build),
             method=metric.method,
             host=self.records.host,
+            sql=self.records.outline.sql.get(step) if self.records.outline else None,
             observations=tuple(_observation(r, names, id(r.round) in used) for r in readings),
         )
         compared = bool(pairs) and names[0] != names[1]
@@ -110,7 +117,7 @@ class PointResults:
             notes.append(Note(text))
         outline = self.records.outline
         if _is_mostly_round_trip(result) and (outline is None or outline.round_trips):
-            notes.append(Note("Under 1 ms per execution: much of it is the client's round trip."))
+            notes.append(Note(_ROUND_TRIP_NOTE))
         return replace(result, notes=texts(notes), warnings=loud_texts(notes))
 
     def _why_no_value(self) -> str:
@@ -118,39 +125,52 @@ class PointResults:
         if ending and ending.failure:
             return f"No value: {ending.failure.message}"
         if ending and ending.reason == "time limit":
-            return "No value: the time limit came first."
+            return (
+                "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
+            )
         return "No value: no round measured this on every side."
 
     def _doubts(
         self, manifest: Manifest, result: Result, judgement: cells.Judgement
     ) -> Iterator[str]:
         change, limit = judgement.comparison.change, math.log1p(result.threshold)
-        reason = self.records.ending.reason if self.records.ending else None
         if change.rounds == 1:
-            yield "One round gives no interval and no verdict."
+            yield "One round gives no interval and no verdict: `pgweigh resume RUN --rounds 6`."
             return
         if result.ratio is not None and result.interval is None:
-            yield "The rounds differ too much for a useful interval."
+            yield f"The {change.rounds} rounds differ too much for a useful interval."
         if judgement.finding == "unclear":
             if abs(change.mean) > max(change.half_width, limit):
                 yield self._why_no_verdict(manifest, change.rounds)
-            elif judgement.settled:
-                yield f"The change is too near the {result.threshold * 100:g}% threshold to call."
-            if reason == "time limit" and not judgement.settled:
-                yield "Still unclear at the time limit; a longer --max-time may settle it."
-            elif reason == "round limit" and not judgement.settled:
-                yield "Still unclear at the round limit; more --rounds may settle it."
+            yield self._way_to_a_verdict(result, judgement)
         if abs(change.skew) > _STRONG_SKEW and change.half_width > limit / 4:
-            yield "The rounds are strongly skewed: a few lie far out, so the interval is rough."
+            yield (
+                f"The rounds are strongly skewed (over {_STRONG_SKEW}): a few lie far out, so the "
+                "interval is rough. More rounds, or a quieter machine, would mend that."
+            )
 
     def _why_no_verdict(self, manifest: Manifest, rounds: int) -> str:
         chances = [f"{self._comparisons} comparisons"] if self._comparisons > 1 else []
-        if stats.looked_repeatedly(rounds, manifest.fixed_rounds is None):
+        if stats.looked_repeatedly(rounds, cells.is_sequential(manifest)):
             chances.append("repeated looks")
         return (
             f"With {listed(chances)}, chance alone can put a 95% interval this far from zero; "
             "a verdict needs more rounds."
         )
+
+    def _way_to_a_verdict(self, result: Result, judgement: cells.Judgement) -> str:
+        change = judgement.comparison.change
+        needed = stats.rounds_for_a_verdict(change, result.threshold, self._comparisons)
+        own = {(each.purpose, each.round) for each in result.observations}
+        spent = sum(r.seconds for r in self.records.rounds if (r.spec.purpose, r.spec.index) in own)
+        seconds = (needed - change.rounds) * spent / change.rounds if needed else math.inf
+        limit = next((text for text, enough in _TIME_LIMITS.items() if seconds <= enough), None)
+        if judgement.settled or not limit:
+            return (
+                f"The change is too near the {result.threshold * 100:g}% threshold, for its noise, "
+                "to call; run again with another --threshold."
+            )
+        return f"A verdict may take {limit} more: `pgweigh resume RUN --max-time {limit}`."
 
 
 def _layout_remarks(
@@ -160,9 +180,11 @@ def _layout_remarks(
     small = small and cells.within_layout_effect(judgement.comparison)
     if small and not result.over_layouts and not same_code(baseline, build):
         if not can_relink(baseline, build):
-            why = "prebuilt binaries cannot be relinked to rule that out"
+            why = (
+                "prebuilt binaries cannot be relinked to rule that out (--cflags=-O2 compiles them)"
+            )
         elif any(observation.purpose == "layout" for observation in result.observations):
-            why = "too few rounds with fresh link orders were run to rule that out"
+            why = "too few rounds with fresh link orders were run to rule that out (--layouts on)"
         else:
             why = "it was not measured over link orders (--layouts on)"
         yield f"Code layout alone can cause a change below {cells.LAYOUT_EFFECT:.0%}; {why}."

@@ -123,6 +123,14 @@ def tar_members(archive: tarfile.TarFile, allowance: Allowance) -> Iterator[Memb
                 yield Member(name, file.read(), bool(member.mode & 0o100))
 
 
+def extract(archive: tarfile.TarFile, allowance: Allowance, root: Path) -> None:
+    for member in tar_members(archive, allowance):
+        target = root / member.name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(member.content)
+        target.chmod(0o755 if member.executable else 0o644)
+
+
 def _zip_members(file: IO[bytes], allowance: Allowance) -> Iterator[Member]:
     with _reporting_damage(allowance.where), zipfile.ZipFile(file) as archive:
         for member in archive.infolist():

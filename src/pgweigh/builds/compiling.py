@@ -9,12 +9,14 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import hardware, process
 from pgweigh.builds.cache import Entry, Say, cache_failure, digest, make_directory
+from pgweigh.builds.meter import Meter, Status
 from pgweigh.builds.recipe import Recipe, isolated, search_path
 from pgweigh.builds.snapshot import Snapshot
 from pgweigh.builds.worktree import WorkTree, open_work_tree
@@ -24,6 +26,7 @@ PREFIX = "/pgweigh/pgsql"
 """Exists nowhere. Installations are moved, and no path of the cache gets into a binary."""
 _MAKE_SETUP = re.compile(r"(^|/)(GNU)?[Mm]akefile[^/]*$|\.(mk|in)$|^config|^src/template/")
 _GENERATOR_MODULE = re.compile(r"^src/(?!test/).*\.pm$")
+_COMPILED_BY_MAKE = re.compile(r"(src|contrib)/(?!test/|.*/test/|tools/).*\.c$")
 _ERROR = re.compile(r"\berror\b[: ]|ERROR:|undefined reference|multiple definition")
 _NOT_THE_SOURCES_FAULT = re.compile(r"No space left on device|Disk quota|Killed signal")
 
@@ -33,7 +36,9 @@ class CompileFailed(RunFailed):
 
 
 @contextlib.contextmanager
-def compiled_tree(source: Snapshot, recipe: Recipe, name: str, say: Say) -> Iterator[Compilation]:
+def compiled_tree(
+    source: Snapshot, recipe: Recipe, name: str, say: Say, status: Status
+) -> Iterator[Compilation]:
     """A locked work tree in which `source` has been compiled."""
     description = f"work tree of {source.major}, {recipe.compiler} {recipe.cflags}"
     description = " ".join([description, *recipe.arguments()])
@@ -43,7 +48,7 @@ def compiled_tree(source: Snapshot, recipe: Recipe, name: str, say: Say) -> Iter
         Entry("ccache-objects").use_as_folder("objects kept by ccache") as ccache,
     ):
         log = logs / f"{digest(source.digest, recipe.key)[:12]}.log"
-        compilation = Compilation(tree, recipe, name, log, ccache)
+        compilation = Compilation(tree, recipe, name, log, ccache, status)
         try:
             compilation.compile(source, say)
         except OSError as error:
@@ -58,6 +63,9 @@ class Compilation:
     name: str
     log: Path
     ccache: Path
+    status: Status
+    sources: int = 0
+    """About how many files make will compile; 0 if that is not known."""
 
     @property
     def build_dir(self) -> Path:
@@ -85,6 +93,7 @@ class Compilation:
         if reason := self._reason_to_start_over(source, changed):
             tree.empty()
             changed = list(source.files)
+            self.sources = sum(bool(_COMPILED_BY_MAKE.match(path)) for path in changed)
             say(f"compiling {self.name} in full, which can take minutes, since {reason}")
         elif changed:
             say(f"compiling {self.name}: {len(changed)} file{'s' * (len(changed) != 1)} changed")
@@ -204,7 +213,12 @@ class Compilation:
                 death_signal=signal.SIGTERM,  # which ninja and make pass on to the compilers
             )
         try:
-            status = child.wait()
+            meter = Meter(self.name, self.log, self.sources if argv[0] == "make" else 0)
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    status = child.wait(1)
+                    break
+                self.status(*meter.reading())
         except BaseException:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)

@@ -19,10 +19,9 @@ from pgweigh.builds.cache import Say, digest, file_digest, make_readable
 from pgweigh.builds.compiling import CompileFailed, first_errors
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.errors import BadInput, RunFailed
+from pgweigh.study.inputs import BUILD_PRODUCTS
 from pgweigh.study.model import Extension
 
-LEFTOVERS = ("*.o", "*.so", "*.bc", ".deps", ".git", "tmp_check")
-"""Objects of the user's own last `make` were built against some other server."""
 _EXECUTABLE = "100755"
 
 
@@ -36,7 +35,7 @@ def with_own_extensions(build: Build, scratch: Path, say: Say) -> Build:
         source = installation.new_directory(scratch, "extension")
         export(extension, source)
         files = sorted(filter(Path.is_file, source.rglob("*")))
-        shown = (file for file in files if not file.relative_to(source).parts[0].startswith("."))
+        shown = (file for file in files if "/." not in f"/{file.relative_to(source)}")
         digests.append([(str(file.relative_to(source)), file_digest(file)) for file in shown])
         copy = _install(copy, source, scratch, str(extension.path))
     info = dataclasses.replace(
@@ -72,7 +71,7 @@ def export(extension: Extension, target: Path) -> None:
     """Write its files into a directory; the user's own is only read."""
     if not extension.commit:
         try:
-            leftovers = shutil.ignore_patterns(*LEFTOVERS)
+            leftovers = shutil.ignore_patterns(*BUILD_PRODUCTS, ".git", ".deps", ".venv")
             shutil.copytree(extension.path, target, ignore=leftovers, dirs_exist_ok=True)
         except OSError as error:
             where = str(extension.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,8 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.errors import BadInput
 
+File = tuple[str, bytes, bool]
+"""A name, the content, and whether it is executable."""
 _BLOBS_AT_ONCE = 500
 IGNORE_RULES = ("--exclude-per-directory=.gitignore", "--exclude=!/src/port/win32ver.rc")
 """The source's own rules alone. PostgreSQL tracks one file that they match."""
@@ -85,6 +88,21 @@ def unignored_files(directory: Path, within: Iterable[str] = ()) -> list[str]:
         git(Path(empty), "init", "--quiet", "--bare", "--template=")
         outside = (f"--git-dir={empty}", "--work-tree=.")
         return items(git(directory, *outside, "ls-files", "-zo", *IGNORE_RULES, "--", *within))
+
+
+def diff(before: Iterable[File], after: Iterable[File]) -> bytes:
+    with tempfile.TemporaryDirectory() as directory:
+        for side, files in (("a", before), ("b", after)):
+            Path(directory, side).mkdir()
+            for name, content, executable in files:
+                (file := Path(directory, side, name)).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+                file.chmod(0o755 if executable else 0o644)
+        argv = ["git", "diff", "--no-index", "--no-prefix", "--binary", "--no-renames", "a", "b"]
+        unconfigured = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        text = process.run(argv, cwd=Path(directory), env=unconfigured, check=False).stdout
+    # For a new or a deleted file, git names the one directory twice.
+    return re.sub(rb'(?m)^(diff --git "?)[ab](/.* "?)[ab](?=/)', rb"\1a\2b", text)
 
 
 def merge(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:

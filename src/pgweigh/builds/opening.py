@@ -13,6 +13,7 @@ from pgweigh.builds.build import Build
 from pgweigh.builds.cache import Record, Say, say_nothing
 from pgweigh.builds.compiling import Compilation, compiled_tree
 from pgweigh.builds.extensions import with_own_extensions
+from pgweigh.builds.meter import Status, show_nothing
 from pgweigh.builds.plan import BuildPlan, Compiled, plan_builds
 from pgweigh.builds.recipe import System
 from pgweigh.study.model import BuildSpec, Source
@@ -20,11 +21,11 @@ from pgweigh.study.model import BuildSpec, Source
 
 @contextlib.contextmanager
 def open_builds(
-    plans: Sequence[BuildPlan], scratch: Path, say: Say = say_nothing
+    plans: Sequence[BuildPlan], scratch: Path, say: Say = say_nothing, status: Status = show_nothing
 ) -> Iterator[list[Build]]:
     """Make the builds, and keep them from being pruned. The server user must reach `scratch`."""
     with contextlib.ExitStack() as stack:
-        builds = [stack.enter_context(_open(plan, say)) for plan in plans]
+        builds = [stack.enter_context(_open(plan, say, status)) for plan in plans]
         extended = (with_own_extensions(build, scratch, say) for build in builds)
         yield [installation.within_reach(build, scratch) for build in extended]
 
@@ -38,10 +39,10 @@ def open_release(release: str, scratch: Path, say: Say = say_nothing) -> Iterato
 
 
 @contextlib.contextmanager
-def _open(plan: BuildPlan, say: Say) -> Iterator[Build]:
+def _open(plan: BuildPlan, say: Say, status: Status) -> Iterator[Build]:
     spec = plan.spec
     if plan.compiled:
-        with _open_compiled(spec, plan.compiled, say) as build:
+        with _open_compiled(spec, plan.compiled, say, status) as build:
             yield build
     elif prefix := spec.source.path:
         facts = installation.read_facts(prefix, spec)
@@ -54,11 +55,13 @@ def _open(plan: BuildPlan, say: Say) -> Iterator[Build]:
 
 
 @contextlib.contextmanager
-def _open_compiled(spec: BuildSpec, compiled: Compiled, say: Say) -> Iterator[Build]:
+def _open_compiled(
+    spec: BuildSpec, compiled: Compiled, say: Say, status: Status
+) -> Iterator[Build]:
     entry, recipe = compiled.entry, compiled.recipe
 
     def fill(directory: Path) -> Record:
-        with compiled_tree(compiled.source, recipe, spec.name, say) as compilation:
+        with compiled_tree(compiled.source, recipe, spec.name, say, status) as compilation:
             return _install(compilation, compiled, directory)
 
     with entry.use(fill, say) as record:
@@ -108,6 +111,7 @@ def open_tree(
     extra_patches: Sequence[Path] = (),
     scratch: Path | None = None,
     say: Say = say_nothing,
+    status: Status = show_nothing,
 ) -> Iterator[Tree]:
     """A locked, compiled tree of the plan's source, even if the plan is for a prebuilt release.
 
@@ -119,8 +123,8 @@ def open_tree(
     assert twin
     # The entry is locked before the tree, here as everywhere, so that no two processes deadlock.
     with (
-        _open_compiled(plan.spec, twin, say) as build,
-        compiled_tree(twin.source, twin.recipe, plan.spec.name, say) as compilation,
+        _open_compiled(plan.spec, twin, say, status) as build,
+        compiled_tree(twin.source, twin.recipe, plan.spec.name, say, status) as compilation,
         compilation.tree.lend(),
     ):
         yield Tree(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -200,6 +201,9 @@ def load_source(source: Source, say: Say) -> Snapshot:
             snapshot = upstream.release_source(source.text, say)
         case "git":
             snapshot = sources.from_ref(path, source.ref or "HEAD")
+            if source.changes:
+                note = f"has the changes that an earlier run kept, on top of {snapshot.label}"
+                snapshot = with_diff(snapshot, source.changes).with_notes([note])
         case "tree":
             snapshot = sources.from_tree(path)
         case "tarball":
@@ -211,6 +215,10 @@ def load_source(source: Source, say: Say) -> Snapshot:
             )
     _check_major(snapshot.major, source)
     return snapshot
+
+
+def with_diff(snapshot: Snapshot, diff: Path) -> Snapshot:
+    return functools.reduce(apply_patch, read_patches([diff]), snapshot)
 
 
 def _check_major(major: int | None, source: Source) -> None:

@@ -151,11 +151,7 @@ def unpack_source(tarball: Path, directory: Path) -> Record:
     allowance = archives.Allowance(str(tarball), MAX_SOURCE_MEGABYTES, MAX_SOURCE_FILES)
     root = directory / "source"
     with tarball.open("rb") as file, archives.open_tar(file, str(tarball)) as archive:
-        for member in archives.tar_members(archive, allowance):
-            target = root / member.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(member.content)
-            target.chmod(0o755 if member.executable else 0o644)
+        archives.extract(archive, allowance, root)
         commit = archive.pax_headers.get("comment")  # `git archive` records it
     tops = [path.parent for path in (*root.glob("src"), *root.glob("*/src"))]
     if not tops:

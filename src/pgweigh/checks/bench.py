@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pgweigh.builds import Build, BuildPlan, CompileFailed, Tree, open_tree
+from pgweigh.builds.meter import Status, show_nothing
 from pgweigh.checks.verdict import Broken
 from pgweigh.cluster import Server, Workspace, copy_datadir, remove_tree
 from pgweigh.deadline import Deadline
@@ -55,6 +56,7 @@ class Bench:
     snapshots: Snapshots
     at: Callable[[Point, Deadline], PointContext]
     say: Callable[[str], None]
+    status: Status = show_nothing
     _holding: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     _held: tuple[object, Tree] | None = None
     _uncompilable: dict[object, CompileFailed] = field(default_factory=dict)
@@ -71,6 +73,7 @@ class Bench:
                 extra_patches=(mutant,) if mutant else (),
                 scratch=self.workspace.path,
                 say=self.say,
+                status=self.status,
             )
             try:
                 self._held = (wanted, self._holding.enter_context(opening))

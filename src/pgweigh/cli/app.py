@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run
+from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run, runs
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 from pgweigh.errors import PgweighError, RunFailed
 
@@ -27,6 +27,7 @@ app.command()(review.review)
 app.command()(check.check)
 app.command()(resume.resume)
 app.command()(report.report)
+app.command()(runs.runs)
 app.command()(bisect.bisect)
 app.command()(doctor.doctor)
 app.add_typer(cache.app, name="cache")

@@ -62,7 +62,9 @@ FailIfSlower = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the points over a Dask cluster.")
 ]
-RunDirectory = Annotated[Path, typer.Argument(metavar="RUN", help="A run directory.")]
+RunDirectory = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run directory, a listed name, or last.")
+]
 Workload = Annotated[
     Path,
     typer.Argument(

@@ -1,22 +1,38 @@
 """pgweigh resume"""
 
 import functools
+from typing import Annotated
+
+import typer
 
 from pgweigh.cli import options
 from pgweigh.cli.outcome import carry_out
+from pgweigh.errors import BadInput
 
 
 def resume(
     directory: options.RunDirectory,
+    rounds: Annotated[
+        int | None, typer.Option(metavar="N", help="Go on to this many rounds in all.")
+    ] = None,
+    max_time: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="More time for what is still unclear.")
+    ] = None,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Go on after Ctrl-C, a crash or a reboot."""
+    """Go on after Ctrl-C or a crash, or until an unclear row has a verdict."""
     from pgweigh import api
     from pgweigh.bisect import is_bisection
+    from pgweigh.study import parse_duration
 
-    if is_bisection(directory):
+    if is_bisection(api.run_directory(directory)):
+        if rounds or max_time:
+            raise BadInput("a bisection takes no --rounds or --max-time", hint="Leave it out.")
         carry_out(functools.partial(api.resume_bisection, directory), report_format)
-    work = functools.partial(api.resume, directory, scheduler=scheduler)
+    seconds = None if max_time is None else parse_duration(max_time)
+    work = functools.partial(
+        api.resume, directory, scheduler=scheduler, rounds=rounds, max_time=seconds
+    )
     carry_out(work, report_format, fail_if_slower)

@@ -1,7 +1,7 @@
 """pgweigh run"""
 
 import functools
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,7 +16,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[FILE]...",
-            help="A psql script, a C file, a study, or - for stdin. "
+            help="A psql script, a C file, a study, an earlier run, a bundle, or - for stdin. "
             "Several files, a folder or a glob are a query set.",
         ),
     ] = None,
@@ -64,8 +64,7 @@ def run(
     """Compare builds on a script or a study."""
     from pgweigh import study as studies
 
-    study = studies.load_study(
-        files,
+    choices: dict[str, Any] = dict(  # noqa: C408
         builds=builds or (),
         repo=repo,
         cflags=cflags,
@@ -90,9 +89,9 @@ def run(
     from pgweigh import api
 
     if dry_run:
-        show(api.dry_run(study))
+        show(api.dry_run(files, **choices))
         return
     work = functools.partial(
-        api.run, study, out=out, command=command_line(context), scheduler=scheduler
+        api.run, files, out=out, command=command_line(context), scheduler=scheduler, **choices
     )
     carry_out(work, report_format, fail_if_slower)

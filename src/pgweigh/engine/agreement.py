@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pgweigh.model import Round
+from pgweigh.analysis.notes import listed
+from pgweigh.model import Note, Round
 from pgweigh.schedules import StepPlan
 
 Times = Mapping[tuple[str, str], float]
@@ -19,10 +20,6 @@ SUSPECT = 1.35
 CONFIRMED = 1.2
 _TELLING_SECONDS = 0.02
 CONTRADICTED = "running them at once contradicted their times alone"
-UNCHECKED = (
-    "One run of each build alone gave quite other times, and --max-time left no time for a "
-    "second look."
-)
 
 
 def rehearsed_times(plans: Sequence[StepPlan]) -> Times:
@@ -48,6 +45,22 @@ class Disagreement(NamedTuple):
     build: str
     overstated: bool
     """The figure is the higher one when the builds run at once."""
+
+
+def both_ways(row: str, first: Round, alone: Times) -> str:
+    """As in `1.2 s and 3.4 s at once, 1.1 s and 1.2 s alone`."""
+    builds = sorted(build for step, build in alone if step == row)
+    sides = (measured_times(first, [row]), alone)
+    at_once, apart = (listed(f"{t.get((row, b), 0):.3g} s" for b in builds) for t in sides)
+    return f"{listed(builds)} took {at_once} at once, but {apart} alone"
+
+
+def unchecked(row: str, first: Round, alone: Times) -> Note:
+    return Note(
+        f"In one try, {both_ways(row, first, alone)}, and --max-time left no time for a second "
+        "look. Confirm the figure with --schedule solo.",
+        row,
+    )
 
 
 def disagreements(

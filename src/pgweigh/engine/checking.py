@@ -16,7 +16,14 @@ def check_builds(run: RunContext, directory: RunDirectory) -> None:
     }
     baseline, *others = map(Subject, run.plans, run.builds)
     bench = Bench(
-        run.study, baseline, run.client, run.workspace, run.snapshots, run.at, run.progress.say
+        run.study,
+        baseline,
+        run.client,
+        run.workspace,
+        run.snapshots,
+        run.at,
+        run.progress.say,
+        run.progress.status,
     )
     try:
         # Build by build, so that the shared work tree seldom has to change.

@@ -155,7 +155,8 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
         if slow:
             trial = Snapshots(workspace, checksums=False)
             _check_builds(study, all_points, builds, workspace, trial)
-            builds = builds + stack.enter_context(open_builds(slow, workspace.path, progress.say))
+            opening = open_builds(slow, workspace.path, progress.say, progress.status)
+            builds = builds + stack.enter_context(opening)
         by_name = {build.name: build for build in builds}
         builds = [by_name[plan.spec.name] for plan in plans]
         snapshots = Snapshots(workspace, checksums=checksums_by_default(builds[0]))

@@ -6,10 +6,11 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 
+from pgweigh.analysis.points import goes_on
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.point import Assignment, Measurement
-from pgweigh.model import CheckResult, Ending, Note, Point, Record, Round, RunData
+from pgweigh.model import CheckResult, Ending, MoreRounds, Note, Point, Record, Round, RunData
 from pgweigh.study import Study
 from pgweigh.workloads.snapshots import setup_group
 
@@ -18,15 +19,17 @@ def unfinished(study: Study, data: RunData) -> list[Assignment]:
     """The points still to measure. Those with one set-up come together, to share its snapshot."""
     checks = [record for record in data.records if isinstance(record, CheckResult)]
     rounds: dict[Point, list[Record]] = defaultdict(list)
-    endings = {}
+    endings: dict[Point, Ending] = {}
     for record in data.records:
         if isinstance(record, Ending):
-            endings[record.point] = record.reason
+            endings[record.point] = record
+        elif isinstance(record, MoreRounds):
+            endings = {point: each for point, each in endings.items() if not goes_on(each, record)}
         elif isinstance(record, Round):
             rounds[record.spec.point].append(record)
     groups: dict[Hashable, list[Assignment]] = defaultdict(list)
     for point in data.manifest.points:
-        if endings.get(point, "failed") == "failed":
+        if point not in endings or endings[point].reason == "failed":
             groups[setup_group(study, point)].append(Assignment(point, (*checks, *rounds[point])))
     return [assignment for group in groups.values() for assignment in group]
 

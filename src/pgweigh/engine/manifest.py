@@ -73,7 +73,6 @@ def manifest_of(study: Study, builds: tuple[BuildInfo, ...], command: str) -> Ma
         settings={**study.settings, **options.settings},
         points=tuple(points(study)),
         study=study.model_dump(mode="json"),
-        inputs=hash_inputs(study),
     )
 
 

@@ -34,7 +34,8 @@ def open_old_builds(
                     f'workload "{name}" cannot upgrade {_major(old)} to build "{plan.spec.name}"',
                     hint='Choose a "from" that is no newer than any build.',
                 )
-        (opened[name],) = stack.enter_context(open_builds([old], workspace.path, progress.say))
+        opening = open_builds([old], workspace.path, progress.say, progress.status)
+        (opened[name],) = stack.enter_context(opening)
     return opened
 
 

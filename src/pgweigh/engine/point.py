@@ -122,7 +122,9 @@ class Measurement:
         notes = [*found.notes, *notes, *cold_in_memory(self._context)]
         outline = Outline(self.point, found.rows, tuple(notes), found.plans, host)
         outline = replace(outline, query_set=found.query_set, round_trips=found.round_trips)
-        self._record(replace(outline, metrics=self._context.metrics))
+        self._record(
+            replace(outline, metrics=self._context.metrics, titles=found.titles, sql=found.sql)
+        )
 
     def _refuse_failed_steps(self) -> None:
         later = (line for round_ in self._rounds for line in round_.failed_steps)
@@ -227,12 +229,17 @@ class Measurement:
             if not second.cut_by:
                 alone = agreement.measured_times(second.round, rows)
                 suspects &= set(gaps(alone, baseline, agreement.CONFIRMED))
-                if misled := {each.row: agreement.CONTRADICTED for each in suspects}:
+                misled = {
+                    row: f"{agreement.CONTRADICTED}: {agreement.both_ways(row, first, alone)}"
+                    for row in sorted(each.row for each in suspects)
+                }
+                if misled:
                     self._apart |= misled
                     self._outline()
                 kept = tuple(sample for sample in first.samples if sample.step not in misled)
                 return replace(first, samples=kept, dropped_rows=tuple(misled))
-        return replace(first, notes=(*first.notes, *(Note(agreement.UNCHECKED, r) for r in rows)))
+        doubts = (agreement.unchecked(row, first, alone) for row in rows)
+        return replace(first, notes=(*first.notes, *doubts))
 
     def _announce(self, wanted: NextRound, earlier: list[float]) -> None:
         fixed, done, estimate = self._options.rounds or 0, len(earlier), None

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pgweigh.engine.checking import check_builds
 from pgweigh.engine.context import open_run
+from pgweigh.engine.keeping import keeping
 from pgweigh.engine.loop import measure_here
-from pgweigh.engine.manifest import describe_run, refuse_changed_builds, refuse_changed_inputs
+from pgweigh.engine.manifest import describe_run, refuse_changed_builds
 from pgweigh.engine.point import Measurement
 from pgweigh.engine.progress import Progress
+from pgweigh.engine.restoring import study_to_resume
 from pgweigh.errors import BadInput
-from pgweigh.model import Manifest
+from pgweigh.model import BuildInfo, Manifest, MoreRounds, RunData
 from pgweigh.results import RunDirectory
 from pgweigh.study import Study
 
@@ -33,10 +36,12 @@ def start_run(
 ) -> None:
     RunDirectory.require_unused(path)
     with contextlib.ExitStack() as stack:
+        keeper = stack.enter_context(keeping(study))
 
         def create(manifest: Manifest) -> RunDirectory:
-            directory = RunDirectory.create(path, manifest)
+            directory = RunDirectory.create(path, keeper.completed(manifest))
             stack.enter_context(directory.lock())
+            keeper.store(path)
             progress.say(f"Saving the run in {directory.path}")
             return directory
 
@@ -52,21 +57,39 @@ def start_run(
             check_builds(run, directory)
 
 
-def resume_run(path: Path, progress: Progress, scheduler: str | None = None) -> None:
+def resume_run(
+    path: Path, progress: Progress, scheduler: str | None = None, more: MoreRounds | None = None
+) -> None:
     directory = RunDirectory.open(path)
     with directory.lock():
         manifest = directory.manifest
-        refuse_changed_inputs(manifest.inputs)
-        study = Study.model_validate(manifest.study)
+        study = _extended(study_to_resume(directory), directory.read(), more)
+
+        def go_on(builds: Sequence[BuildInfo]) -> None:
+            refuse_changed_builds(manifest, builds)
+            if more:
+                directory.append(more)
+
         if scheduler and manifest.points:
             with open_dispatcher(scheduler, study, progress) as dispatcher:
-                refuse_changed_builds(manifest, dispatcher.describe("").builds)
+                go_on(dispatcher.describe("").builds)
                 _finish_on_cluster(dispatcher, study, directory, progress)
         else:
             with open_run(study, progress, measuring=bool(manifest.points)) as run:
-                refuse_changed_builds(manifest, [build.info for build in run.builds])
+                go_on([build.info for build in run.builds])
                 measure_here(run, directory.read(), directory.append)
                 check_builds(run, directory)
+
+
+def _extended(study: Study, data: RunData, more: MoreRounds | None) -> Study:
+    if more and more.rounds and (done := data.manifest.fixed_rounds or 0) >= more.rounds:
+        message = f"the run was already given {done} rounds"
+        raise BadInput(message, hint="--rounds counts them all, so give a larger number.")
+    earlier = (record for record in reversed(data.records) if isinstance(record, MoreRounds))
+    if not (latest := more or next(earlier, None)):
+        return study
+    limits = {"rounds": latest.rounds, "max_time": latest.seconds}
+    return study.model_copy(update={"options": study.options.model_copy(update=limits)})
 
 
 def _finish_on_cluster(

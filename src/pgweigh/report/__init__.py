@@ -9,6 +9,7 @@ from pgweigh.errors import BadInput
 from pgweigh.report.csv import render_csv
 from pgweigh.report.json import render_json
 from pgweigh.report.markdown import render_markdown
+from pgweigh.report.naming import for_people
 from pgweigh.report.review import judged_only
 from pgweigh.report.text import render_text
 
@@ -35,4 +36,6 @@ def render(analysis: Analysis, format: str = "text") -> str:
     """The whole report, ending with a line end."""
     if format not in _RENDERERS:
         raise BadInput(f'unknown format "{format}"', hint=f"choose one of: {', '.join(_RENDERERS)}")
-    return _RENDERERS[format](analysis if format in ("json", "csv") else judged_only(analysis))
+    return _RENDERERS[format](
+        analysis if format in ("json", "csv") else for_people(judged_only(analysis))
+    )

@@ -10,6 +10,7 @@ from pgweigh.report.table import Entry, Table
 
 WIDTH = 72
 _LEAST_LABEL = 22
+_LEAST_ROOM = 2
 _LONGEST_NAME = 28
 _LONGEST_COLUMN_NAME = 12
 
@@ -22,6 +23,7 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         initial_indent=first,
         subsequent_indent=" " * len(first) if rest is None else rest,
         break_on_hyphens=False,
+        break_long_words=False,
     ) or [first.rstrip()]
 
 
@@ -85,14 +87,45 @@ def _side_by_side(
     room = WIDTH - len(lines[0])
     corner = _corner(table)
     longest = max(len(ascii_line(row.label)) for row in table.rows)
-    if room < max(len(corner), min(longest, _LEAST_LABEL)):
+    if room < _LEAST_ROOM:
         return None
     own = [row.label for row in table.rows]
     short = shorten([*own, *steps], room)
+    if room < len(corner) or (longest > room and not _are_telling(own, short, room)):
+        if gap == " " or room > _LEAST_LABEL:
+            return _labels_above(corner, own, steps, lines)
+        return None
     labels = [corner, *(short[label] for label in own)]
     width = max(map(len, labels))
     align = str.rjust if _is_numeric(table) else str.ljust
     return [(align(a, width) + b).rstrip() for a, b in zip(labels, lines, strict=True)]
+
+
+def _are_telling(labels: Sequence[str], short: dict[str, str], room: int) -> bool:
+    """Each is whole, or has lost only its end and keeps a fair start."""
+    return room >= _LEAST_LABEL and all(
+        short[label] == ascii_line(label)
+        or (
+            ascii_line(label).startswith(short[label].removesuffix("..."))
+            and len(short[label]) >= _LEAST_LABEL
+            and not label.endswith("]")
+        )
+        for label in labels
+    )
+
+
+def _labels_above(
+    corner: str, own: Sequence[str], steps: Sequence[str], figures: Sequence[str]
+) -> list[str]:
+    """A label that does not fit beside its figures gets the line above them."""
+    room = min(WIDTH - len(figures[0]), _LEAST_LABEL)
+    short = shorten([*own, *steps], WIDTH)
+    lines = []
+    for label, rest in zip([corner, *(short[label] for label in own)], figures, strict=True):
+        fits = len(label) <= room
+        lines += [] if fits else wrap(label)
+        lines.append(((label if fits else "").ljust(room) + rest).rstrip())
+    return lines
 
 
 def _line_per_build(table: Table, names: dict[str, str]) -> list[str]:

@@ -11,7 +11,8 @@ _PLAIN_FORMS = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2013": "-", "\u2014": "--"}
     | {"\u00b1": "+-", "\u00d7": "x", "\u00b5": "u", "\u00df": "ss", "\u2192": "->"}
 )
-_TOKEN = re.compile(r"[A-Za-z0-9]+|.")
+_TOKEN = re.compile(r"\[[^\]]*\]$|[^ ,+]{1,40}[,+]?|.")
+"""A word, or the tag that ends a label."""
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _CUT = "..."
 
@@ -75,14 +76,16 @@ def _abridge(tokens: list[str], forks: list[int], width: int) -> str:
 
     words = _words(tokens)
     word_at = {place: word for word in words for place in word}
-    # A fork at a space or a sign says little without the name that follows it.
-    marks = [range(at, min(at + 1 + (not tokens[at].isalnum()), len(tokens))) for at in forks]
+    # A fork at a space says nothing without the word that follows it.
+    marks = [range(at, min(at + 1 + (tokens[at] == " "), len(tokens))) for at in forks]
     if marks and not keep(marks[-1]):
         tail = "".join(tokens[marks[-1][0] : marks[-1][-1] + 1])
         return _CUT + tail[len(_CUT) - width :]
     for mark in reversed(marks):
         keep(mark)
     keep(words[0])
+    if tokens[-1].endswith("]"):
+        keep([len(tokens) - 1])
     for mark in reversed(marks):
         keep(word_at[mark[0]])
     for word in words:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
 from pgweigh.report import figures, prose
+from pgweigh.report.answer import answer
 from pgweigh.report.columns import marks
 from pgweigh.report.labels import one_line, valid_unicode
 from pgweigh.report.review import Block, review_blocks
@@ -29,6 +30,7 @@ def _escape(text: str) -> str:
 def _blocks(analysis: Analysis) -> Iterator[str]:
     if analysis.manifest.title:
         yield f"## {_escape(analysis.manifest.title)}"
+    yield _escape(answer(analysis))
     yield from (f"> **Warning:** {_escape(text)}" for text in analysis.warnings)
     if analysis.review:
         numbered = Footnotes(analysis)
@@ -42,6 +44,9 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
         yield f"\\[{note.number}\\] {'**Warning:** ' * note.warning}{_escape(note.text)}"
     for failure in analysis.failures:
         yield from _failure(failure)
+    for name, text in prose.scripts(analysis).items():
+        yield f"{_escape(name)}:"
+        yield _code(text)
     loud = set(analysis.warnings)
     yield from (f"Note: {_escape(text)}" for text in analysis.notes if text not in loud)
     if left_out := _bullets(map(_escape, prose.disturbances(analysis))):
@@ -57,11 +62,15 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
     yield _bullets(_setup(analysis))
 
 
+def _code(text: str) -> str:
+    return "\n".join(f"    {line}".rstrip() for line in valid_unicode(text).strip().splitlines())
+
+
 def _review_block(block: Block, baseline: str) -> Iterator[str]:
     if isinstance(block, Table):
         yield from _table(block, [baseline, block.rows[0].entries[0].build])
     elif block.kind == "code":
-        yield "\n".join(f"    {line}" for line in valid_unicode(block.text).splitlines())
+        yield _code(block.text)
     else:
         yield "### " * (block.kind == "heading") + _escape(block.text)
 
@@ -73,8 +82,6 @@ def _tables(tables: Sequence[Table], analysis: Analysis) -> Iterator[str]:
             place = table.place
             yield f"### {_escape(place)}"
         yield from _table(table, [build.name for build in analysis.builds])
-    if not (tables or analysis.checks or analysis.failures):
-        yield "Nothing was measured."
 
 
 def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:

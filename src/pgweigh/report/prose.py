@@ -56,7 +56,23 @@ def disturbances(analysis: Analysis) -> Iterator[str]:
     for round_ in left_out[:_SHOWN_DISTURBANCES]:
         yield (f"{describe_point(round_.point)}, " if several else "") + _disturbance(round_)
     if len(left_out) > _SHOWN_DISTURBANCES:
-        yield f"and {len(left_out) - _SHOWN_DISTURBANCES} more, which the JSON report lists"
+        yield f"and {len(left_out) - _SHOWN_DISTURBANCES} more, which the HTML report lists"
+
+
+def all_disturbances(analysis: Analysis) -> Iterator[str]:
+    several = len(analysis.manifest.points) > 1
+    for round_ in analysis.disturbed:
+        place = f"{describe_point(round_.point)}, " if several else ""
+        fate = "counted" if round_.counted else "not counted"
+        yield f"Disturbed, {fate}: {place}{_disturbance(round_)}"
+
+
+def scripts(analysis: Analysis) -> dict[str, str]:
+    """The run's short scripts; for a large query set, the queries that changed."""
+    changed = {result.step: result.sql for result in analysis.results if result.changed}
+    sets = any(outline.query_set for outline in analysis.outlines.values())
+    queries = {step: sql for step, sql in changed.items() if sql and sets}
+    return analysis.manifest.scripts or queries
 
 
 def setup(analysis: Analysis) -> Iterator[tuple[str, str]]:

@@ -10,8 +10,10 @@ from collections.abc import Iterator, Sequence
 from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
 from pgweigh.model import CheckResult
 from pgweigh.report import figures, prose
+from pgweigh.report.answer import answer
 from pgweigh.report.columns import WIDTH, lay_out, marks, short_names, wrap
 from pgweigh.report.labels import ascii_line, ascii_text, shorten
+from pgweigh.report.listings import short_scripts
 from pgweigh.report.review import Block, review_blocks
 from pgweigh.report.table import Footnote, Footnotes, Table, tabulate
 
@@ -25,6 +27,7 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
     if analysis.manifest.title:
         title = wrap(analysis.manifest.title)
         yield [*title, "=" * max(map(len, title))]
+    yield wrap(opening) if (opening := answer(analysis)) else []
     yield [line for text in analysis.warnings for line in wrap(text, "WARNING: ")]
     if analysis.review:
         numbered = Footnotes(analysis)
@@ -33,10 +36,10 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
     else:
         tables, footnotes = tabulate(analysis)
         yield from _tables(tables, names)
-        if not (tables or analysis.checks or analysis.failures):
-            yield ["Nothing was measured."]
     yield [line for footnote in footnotes for line in _footnote(footnote)]
     yield from map(_failure, analysis.failures)
+    for name, *lines in short_scripts(analysis.manifest.scripts):
+        yield [ascii_line(name), *lines]
     loud = set(analysis.warnings)
     yield [line for text in analysis.notes if text not in loud for line in wrap(text, "Note: ")]
     if left_out := [line for text in prose.disturbances(analysis) for line in wrap(text, "  ")]:
@@ -156,15 +159,11 @@ def _command(start: str, command: str) -> list[str]:
         quoted = shlex.quote(word)
         if len(line) + len(quoted) + 2 > WIDTH and line != start:
             # An option stays with its value.
-            option = f"{before} " if re.fullmatch("-[a-z]", before) else ""
-            lines.append(line.removesuffix(option) + "\\")
-            line = " " * 12 + option
-        while word and len(line) + len(shlex.quote(word)) + 2 > WIDTH:
-            # Quoted pieces that touch make one word, so the next line is not indented.
-            fit = min(len(word), WIDTH)
-            while len(line) + len(shlex.quote(word[:fit])) + 2 > WIDTH and fit:
-                fit -= 1
-            lines.append(line + shlex.quote(word[:fit]) + "\\")
-            line, word = "", word[fit:]
-        line += shlex.quote(word) + " "
+            option = (
+                f"{before} " if re.fullmatch("-[a-z]|--[a-z-]+", before) and word[:1] != "-" else ""
+            )
+            if line.removesuffix(option).strip():
+                lines.append(line.removesuffix(option) + "\\")
+            line = " " * max(0, min(12, WIDTH - 2 - len(option + quoted))) + option
+        line += f"{quoted} "
     return [*lines, line.rstrip()]

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ _TAGS: dict[type[model.Record], str] = {
     model.Reach: "reach",
     model.Stage: "stage",
     model.Problem: "problem",
+    model.MoreRounds: "more",
 }
 _KINDS = {tag: kind for kind, tag in _TAGS.items()}
 
@@ -136,7 +138,11 @@ class RunDirectory:
                         records.append(_parse(line, f"{file}:{number}"))
         except OSError as error:
             raise _unreadable(file, error) from None
-        return model.RunData(self.manifest, tuple(records))
+        manifest = self.manifest
+        for record in records:
+            if isinstance(record, model.MoreRounds):
+                manifest = replace(manifest, fixed_rounds=record.rounds, extended=True)
+        return model.RunData(manifest, tuple(records))
 
     def append(self, record: model.Record) -> None:
         """Returns once the record is on disk. If it raises, no part of the record is left."""

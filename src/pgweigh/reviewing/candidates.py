@@ -16,6 +16,7 @@ from pgweigh.reviewing.derived import derive_topics, with_more_data
 from pgweigh.reviewing.scripts import script_of
 from pgweigh.reviewing.suite import load_suite, without_settings
 from pgweigh.reviewing.traced import trace_topics
+from pgweigh.script.labels import unique_labels
 
 _MOST_FUNCTIONS = 1000
 _DERIVING_SHARE = 0.3
@@ -52,7 +53,7 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
     # What was never traced comes last, and then only if there is time.
     topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
     names = {build: set(change.functions) for build, change in changes.items()}
-    listed_only = [replace(t, steps=tuple(_listed(s, names) for s in t.steps)) for t in topics]
+    listed_only = [replace(t, steps=tuple(_listed(s, names) for s in _as_rows(t))) for t in topics]
     unedited = {name for c in changes.values() for name in c.functions if name not in c.edited}
     return Stage("screen", tuple(listed_only), total, not reasons, tuple(sorted(unedited)))
 
@@ -98,6 +99,12 @@ def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Top
 def _reaching(topic: Topic, builds: int) -> Topic:
     steps = (s for s in topic.steps if len(s.reaches) < builds or any(s.reaches.values()))
     return replace(topic, steps=tuple(steps))
+
+
+def _as_rows(topic: Topic) -> Iterator[TopicStep]:
+    """Named as their rows will be, by which results find their steps."""
+    labels = unique_labels([(step.name, "") for step in topic.steps])
+    return (replace(step, name=label) for step, label in zip(topic.steps, labels, strict=True))
 
 
 def _listed(step: TopicStep, functions: dict[str, set[str]]) -> TopicStep:

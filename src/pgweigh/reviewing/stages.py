@@ -13,13 +13,15 @@ from pgweigh.builds import describe_builds
 from pgweigh.deadline import Deadline
 from pgweigh.engine.checking import check_builds
 from pgweigh.engine.context import RunContext, open_run
+from pgweigh.engine.keeping import keeping
 from pgweigh.engine.loop import measure_here
-from pgweigh.engine.manifest import describe_run, refuse_changed_builds, refuse_changed_inputs
+from pgweigh.engine.manifest import describe_run, refuse_changed_builds
 from pgweigh.engine.point import Measurement
 from pgweigh.engine.progress import Progress
+from pgweigh.engine.restoring import study_to_resume
 from pgweigh.engine.runs import open_dispatcher
 from pgweigh.errors import BadInput
-from pgweigh.model import Note, Problem, Stage, StageName
+from pgweigh.model import Manifest, Note, Problem, Stage, StageName
 from pgweigh.probes.profile import buffers_for
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing import suspects
@@ -54,15 +56,21 @@ def start_review(
     if scheduler:  # a wrong address must not wait for a compile
         with open_dispatcher(scheduler, study, progress):
             pass
-    if not study.checks and (manifest := manifest_if_no_code(study, command, progress)):
-        RunDirectory.create(path, manifest).append(FINISHED)
-        return
-    with open_run(study, progress) as run:
-        manifest = dataclasses.replace(describe_run(run, command), is_review=True)
-        directory = RunDirectory.create(path, manifest)
-        with directory.lock():
-            progress.say(f"Saving the review in {directory.path}")
-            _Review(run, directory, scheduler).carry_out()
+    with keeping(study) as keeper:
+
+        def create(manifest: Manifest) -> RunDirectory:
+            directory = RunDirectory.create(path, keeper.completed(manifest))
+            keeper.store(path)
+            return directory
+
+        if not study.checks and (manifest := manifest_if_no_code(study, command, progress)):
+            create(manifest).append(FINISHED)
+            return
+        with open_run(study, progress) as run:
+            directory = create(dataclasses.replace(describe_run(run, command), is_review=True))
+            with directory.lock():
+                progress.say(f"Saving the review in {directory.path}")
+                _Review(run, directory, scheduler).carry_out()
 
 
 def resume_review(path: Path, progress: Progress, scheduler: str | None = None) -> None:
@@ -71,8 +79,7 @@ def resume_review(path: Path, progress: Progress, scheduler: str | None = None) 
         study = Study.model_validate(directory.manifest.study)
         if FINISHED in directory.read().records and not study.checks:
             return
-        refuse_changed_inputs(directory.manifest.inputs)
-        with open_run(study, progress) as run:
+        with open_run(study_to_resume(directory), progress) as run:
             refuse_changed_builds(directory.manifest, [build.info for build in run.builds])
             _Review(run, directory, scheduler).carry_out()
 

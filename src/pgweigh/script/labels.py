@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from os.path import commonprefix
@@ -27,6 +28,12 @@ def unique_labels(rows: Sequence[tuple[str, str]]) -> list[str]:
             label = _cut(short[WIDTH - len(tag)][text], WIDTH - len(suffix)) + suffix
         labels[label] = None
     return list(labels)
+
+
+def whole_label(label: str, text: str, tag: str) -> str:
+    """A label from `unique_labels`, with nothing cut from its text or tag."""
+    number = re.search(r" #\d+$", label) if not text.endswith(label[-3:]) or tag else None
+    return _one_line(text) + f" [{_one_line(tag)}]" * bool(tag) + (number[0] if number else "")
 
 
 def _one_line(text: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pgweigh.errors import BadInput
 from pgweigh.script.grouping import Group, group_repeats
@@ -14,7 +14,7 @@ from pgweigh.script.intent import (
     is_settling,
     meant_statements,
 )
-from pgweigh.script.labels import unique_labels
+from pgweigh.script.labels import unique_labels, whole_label
 from pgweigh.script.limits import MAX_ROWS
 from pgweigh.script.statement import Category, Script, Statement, Step
 
@@ -28,6 +28,8 @@ class Row:
     spans: tuple[range, ...]
     """The statement indexes of each occurrence."""
     repeat: int | None = None
+    title: str = field(default="", compare=False)
+    """The label uncut."""
 
 
 def find_rows(
@@ -68,7 +70,12 @@ def find_rows(
     _check_count(script, len(groups))
     labels = unique_labels([(group.text, group.tag) for group in groups])
     return tuple(
-        Row(label, tuple(range(index, index + 1) for index in group.indexes))
+        Row(
+            label,
+            tuple(range(index, index + 1) for index in group.indexes),
+            None,
+            whole_label(label, group.text, group.tag),
+        )
         for label, group in zip(labels, groups, strict=True)
     )
 
@@ -131,7 +138,12 @@ def _marked_rows(script: Script, ran: set[int]) -> tuple[Row, ...]:
     _check_count(script, len(by_name))
     labels = unique_labels([(name, "") for name in by_name])
     return tuple(
-        Row(label, tuple(step.span for step in steps), steps[0].repeat)
+        Row(
+            label,
+            tuple(step.span for step in steps),
+            steps[0].repeat,
+            whole_label(label, steps[0].name, ""),
+        )
         for label, steps in zip(labels, by_name.values(), strict=True)
     )
 

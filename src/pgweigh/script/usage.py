@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from pgweigh.errors import BadInput
+from pgweigh.model import Value
 from pgweigh.script import meta
-from pgweigh.script.variables import PLACEHOLDER, PSQL_VARIABLE, psql_variables
+from pgweigh.script.variables import PLACEHOLDER, PSQL_VARIABLE, as_text, psql_variables, substitute
 from pgweigh.textfile import open_text
 
 _INCLUDE = re.compile(r"\\(i|include|ir|include_relative)[ \t\u00a0]+([^\\\n]+)")
 _SET = re.compile(r"\\set[ \t]+(\w+)[ \t]+([^\\\n]+)")
 _COPY = re.compile(r"\\copy\s([^\n]+)", re.IGNORECASE)
+_COMMENT_LINE = re.compile(r"^[ \t]*--.*", re.MULTILINE)
 _BLOCK = 2**20
 
 
@@ -26,17 +29,26 @@ def variables_used(path: Path) -> set[str]:
     return _Survey(path).names
 
 
-def script_files(path: Path, directory: Path | None = None) -> list[Path]:
+def script_files(
+    path: Path, directory: Path | None = None, points: Iterable[Mapping[str, Value]] = ()
+) -> list[Path]:
     """The script, all that it may include, and the files that its `\\copy` commands read.
 
-    With `directory`, as if the script lay there.
+    With `directory`, as if the script lay there. `points` give the variables in files' names.
     """
-    survey = _Survey(path, directory)
-    return list(dict.fromkeys(survey.scripts + survey.data_files))
+    surveys = [_Survey(path, directory)]
+    if surveys[0].guessed:
+        surveys = [_Survey(path, directory, each) for each in points] or surveys
+    return list(dict.fromkeys(file for s in surveys for file in s.scripts + s.data_files))
 
 
 class _Survey:
-    def __init__(self, path: Path, directory: Path | None = None) -> None:
+    def __init__(
+        self, path: Path, directory: Path | None = None, given: Mapping[str, Value] | None = None
+    ) -> None:
+        self.guessed = False
+        """Some file's name holds a variable."""
+        self._given = {name: as_text(value) for name, value in (given or {}).items()}
         self.names: set[str] = set()
         self.scripts = [path]
         self.data_files: list[Path] = []
@@ -53,14 +65,17 @@ class _Survey:
             while text := file.read(_BLOCK) + file.readline(_BLOCK):
                 self.names.update(PLACEHOLDER.findall(text))
                 self.names.update(psql_variables(text))
+                text = substitute(_COMMENT_LINE.sub("", text), self._given)
                 for name, argument in _SET.findall(text):
                     parts = meta.arguments(argument, {})
                     self._values[name] = "".join(part or "" for part in parts)
                 for command, argument in _INCLUDE.findall(text):
                     beside_main = command in ("i", "include") or path == self.scripts[0]
                     base = self._directory if beside_main else path.parent
-                    self._include(_targets(base, argument, self._values))
+                    self.guessed |= ":" in argument or "${" in argument
+                    self._include(_targets(base, argument, self._values | self._given))
                 for source in filter(None, map(meta.copy_source, _COPY.findall(text))):
+                    self.guessed |= "${" in source
                     self.data_files += _targets(self._directory, source, {})
 
     def _include(self, files: list[Path]) -> None:

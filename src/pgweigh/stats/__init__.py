@@ -19,6 +19,7 @@ from pgweigh.stats.rule import (
     critical_value,
     judge,
     looked_repeatedly,
+    rounds_for_a_verdict,
     settled,
     time_to_look,
 )
@@ -38,6 +39,7 @@ __all__ = [
     "level",
     "looked_repeatedly",
     "pooled_half_width",
+    "rounds_for_a_verdict",
     "settled",
     "spread",
     "time_to_look",

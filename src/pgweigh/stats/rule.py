@@ -16,6 +16,7 @@ from pgweigh.stats.intervals import ALPHA, MIN_ROUNDS, Estimate, critical_t
 
 Finding = Literal["higher", "lower", "same", "unclear"]
 
+_MOST_ROUNDS = 100_000
 _FINEST = 1 / 4
 """Of the threshold: what is this precise and still unclear lies at the threshold itself."""
 _LARGE_CHANGE_PRECISION = 1 / 6
@@ -42,6 +43,17 @@ def judge(
     if size > change.margin(t, tail) or (steady and size - change.half_width > limit):
         return "higher" if change.mean > 0 else "lower"
     return "unclear"
+
+
+def rounds_for_a_verdict(change: Estimate, threshold: float, comparisons: int) -> int | None:
+    """In all, if the estimate and the noise stay as they are. None if no number will do."""
+    rounds = change.rounds
+    while (rounds := max(MIN_ROUNDS, math.ceil(rounds * 1.2))) < _MOST_ROUNDS:
+        error = change.error * math.sqrt(change.rounds / rounds)
+        later = Estimate(change.mean, rounds, error, change.skew)
+        if judge(later, threshold, comparisons, sequential=True) != "unclear":
+            return rounds
+    return None
 
 
 def settled(change: Estimate, threshold: float, comparisons: int, finding: Finding) -> bool:

@@ -34,6 +34,12 @@ def with_flags(
     )
 
 
+def shared_flags(builds: Sequence[BuildSpec]) -> tuple[str | None, tuple[str, ...]]:
+    """Those of all the compiled builds, if they agree."""
+    flags = {(build.cflags, build.build_options) for build in builds if build.asks_to_compile}
+    return flags.pop() if len(flags) == 1 else (None, ())
+
+
 def _family(build: BuildSpec) -> object:
     """Builds of one major release are compiled together, or not at all."""
     return build.source.text.partition(".")[0] if build.source.kind == "release" else build.source

@@ -19,6 +19,8 @@ from pgweigh.study.sweep import check_cell_count, combinations
 from pgweigh.textfile import open_text
 
 _SEARCHED_CHARACTERS = 4 << 20
+BUILD_PRODUCTS = ("*.o", "*.so", "*.bc", "tmp_check")
+"""Those of the user's own last `make` were built against some other server."""
 _NOT_SCRIPTS = ("extensions", "dump", "patches", "specs")
 
 
@@ -97,7 +99,12 @@ def input_files(study: Study) -> list[Path]:
     named: list[Path] = []
     for name, workload in study.workloads.items():
         for path, place in _files(study, name, Place()):
-            named += script_files(path) if _is_script(path, place) else [path]
+            if _is_script(path, place):
+                swept = combinations(study, workload, variables_used(path))
+                named += script_files(path, points=swept)
+            else:
+                named.append(path)
+        named += workload.other_files(study.directory)
         if old := workload.old_build():
             builds.append(old)
     for check in study.checks.values():
@@ -116,5 +123,6 @@ def _within(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not child.name.startswith(".") and not (child.is_symlink() and not child.is_file()):
+        unread = child.name.startswith(".") or any(map(child.match, BUILD_PRODUCTS))
+        if not unread and not (child.is_symlink() and not child.is_file()):
             yield from _within(child)

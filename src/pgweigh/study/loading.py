@@ -12,7 +12,7 @@ from pgweigh.script import is_dump
 from pgweigh.study import paths
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
-from pgweigh.study.compiling import with_flags
+from pgweigh.study.compiling import shared_flags, with_flags
 from pgweigh.study.document import Place
 from pgweigh.study.filling import with_numbers
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
@@ -28,7 +28,7 @@ Files = str | Path | Sequence[str | Path] | None
 
 
 def load_study(
-    path: Files = None,
+    path: Files | Study = None,
     *,
     builds: Sequence[str] = (),
     repo: Path | None = None,
@@ -50,12 +50,19 @@ def load_study(
 ) -> Study:
     """Read a study file, a directory with a study.toml, a psql script, a query set or a C file.
 
-    The keywords are the options of `pgweigh run`, and the result has them all applied.
+    The keywords are the options of `pgweigh run`, and the result has them all applied. Given an
+    earlier run's Study, they change only what they name.
     """
     _check_repository(repo)
-    files, texts = _as_list(path), [sql] if isinstance(sql, str) else sql
+    files = ["RUN"] if isinstance(path, Study) else _as_list(path)
+    texts = [sql] if isinstance(sql, str) else sql
     check_forms(files, texts, pgbench, clients, scale)
-    if pgbench is not None:
+    if isinstance(path, Study):
+        written = StudyFile(path.model_copy(update={"sweep": {}}))
+        options = merged_options(path.options, options)
+        if builds and not (cflags or build_options):
+            cflags, build_options = shared_flags(path.builds)
+    elif pgbench is not None:
         written = pgbench_study(pgbench, clients, scale)
     else:
         written = sql_study(texts) if texts else _read(files, repo, with_builds=not builds)
@@ -96,6 +103,11 @@ def load_study(
     return study
 
 
+def merged_options(earlier: Options, given: Options | None) -> Options:
+    chosen = {name: value for name, value in given or () if value != getattr(Options(), name)}
+    return earlier.model_copy(update=chosen)
+
+
 def checks_study(
     builds: Sequence[str],
     repo: Path | None = None,
@@ -131,6 +143,7 @@ def checks_study(
 def review_study(
     builds: Sequence[str],
     *,
+    earlier: Study | None = None,
     repo: Path | None = None,
     settings: Mapping[str, str] | None = None,
     metrics: Sequence[str] = (),
@@ -142,8 +155,13 @@ def review_study(
 ) -> Study:
     """A study for `pgweigh review`, which finds its own workloads."""
     _check_repository(repo)
+    if earlier:
+        options, checks = merged_options(earlier.options, options), [*earlier.checks, *checks]
+        if builds and not (cflags or build_options):
+            cflags, build_options = shared_flags(earlier.builds)
     chosen = _options(options or Options(), settings or {}, metrics)
-    specs = with_flags(_builds(builds, repo, ()), cflags, build_options)
+    specs = _builds(builds, repo, earlier.builds if earlier else ())
+    specs = with_flags(specs, cflags, build_options)
     if len(specs) < 2 and not (chosen.each_patch and specs[0].patches):
         hint = "Name the baseline first: -b master -b master+v3.patch."
         raise BadInput("a review needs two builds", hint=hint)
@@ -196,11 +214,15 @@ def _builds(
     )
 
 
-def _options(options: Options, settings: Mapping[str, str], metrics: Sequence[str]) -> Options:
-    if options.rounds is not None and options.rounds < 1:
+def check_limits(rounds: int | None, max_time: float | None) -> None:
+    if rounds is not None and rounds < 1:
         raise BadInput("--rounds must be at least 1")
-    if options.max_time is not None and not options.max_time > 0:
+    if max_time is not None and not max_time > 0:
         raise BadInput("--max-time must be above zero")
+
+
+def _options(options: Options, settings: Mapping[str, str], metrics: Sequence[str]) -> Options:
+    check_limits(options.rounds, options.max_time)
     if not 0 <= options.seed < 2**31:
         raise BadInput(f"--seed must be from 0 to {2**31 - 1}")
     assignments = [*options.settings.items(), *settings.items()]

@@ -30,6 +30,8 @@ class Source(Frozen):
     path: Path | None = None
     """The installation, tree, repository or tarball."""
     ref: str | None = None
+    changes: Path | None = None
+    """A diff on top of the ref: how a run keeps uncommitted or unpublished work."""
 
 
 class Commit(Frozen):
@@ -312,3 +314,16 @@ class Study(Frozen):
     metrics: dict[str, CustomMetric] = {}
     checks: dict[str, CheckSpec] = {}
     options: Options = Options()
+
+
+def rewritten(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """A copy of a model in which each part that `replace` gives something for is replaced."""
+    if (replacement := replace(value)) is not None:
+        return replacement
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: rewritten(part, replace) for name, part in value})
+    if isinstance(value, dict):
+        return {key: rewritten(part, replace) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple(rewritten(part, replace) for part in value)
+    return value

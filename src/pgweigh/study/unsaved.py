@@ -20,8 +20,12 @@ def _folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="pgweigh-")
 
 
+def new_folder() -> Path:
+    return Path(tempfile.mkdtemp(dir=_folder().name))
+
+
 def save_text(text: str, name: str) -> Path:
-    path = Path(tempfile.mkdtemp(dir=_folder().name), name)
+    path = new_folder() / name
     path.write_bytes(os.fsencode(f"{text}\n"))
     return _beside_what_it_reads(path)
 
@@ -31,7 +35,7 @@ def saved(path: str | Path, name: str) -> Path:
     from_stdin = str(path) in (STANDARD_INPUT, "/dev/stdin")
     if not (from_stdin or os.path.exists(path) and Path(path).is_fifo()):  # noqa: PTH110, RUF021
         return Path(path)
-    copy = Path(tempfile.mkdtemp(dir=_folder().name), name)
+    copy = new_folder() / name
     with copy.open("wb") as target, open(os.dup(0) if from_stdin else path, "rb") as source:  # noqa: PTH123
         shutil.copyfileobj(source, target)
     if not copy.stat().st_size:

@@ -68,6 +68,9 @@ class Rehearsal:
     query_set: bool = False
     round_trips: bool = True
     """Each execution costs one."""
+    titles: dict[str, str] = field(default_factory=dict)
+    sql: dict[str, str] = field(default_factory=dict)
+    """These two are by row, for reports."""
 
     @property
     def rows(self) -> tuple[str, ...]:

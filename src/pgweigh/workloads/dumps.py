@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,11 @@ def _unpacked(program: str, path: Path, target: Path, build: Build, deadline: De
         raise BadInput(f"the dump is compressed with {program}", hint=hint, where=str(path))
     with path.open("rb") as packed, target.open("wb") as output:
         unpacker = process.spawn(
-            [program, "-dcq"], env={"PATH": search}, stdin=packed, stdout=output, stderr=None
+            [program, "-dcq"],
+            env={"PATH": search},
+            stdin=packed,
+            stdout=output,
+            stderr=subprocess.DEVNULL,
         )
     try:
         process.wait_for_end(unpacker, deadline, f"the unpacking of {path.name}")
@@ -113,9 +118,9 @@ def restore(dump: Dump, psql: Psql) -> None:
             psql.command(f"CREATE ROLE {quote_name(role)} LOGIN;")
     try:
         reply = psql.send(map(encode, _blocks(dump.sql)), f"the dump {dump.original.name}")
-    except BadInput as stuck:
-        hint = "It seems to have been cut short; make it again."
-        raise BadInput(stuck.message, hint=hint, where=str(dump.original)) from None
+    except BadInput:  # psql waits for more
+        message, hint = "the dump was cut short", "Make it again."
+        raise BadInput(message, hint=hint, where=str(dump.original)) from None
     failures = dict(zip(reply.error_lines, reply.errors, strict=True))
     dropping = _lines_that_drop(dump.sql, {n for n, e in failures.items() if _MISSING.match(e)})
     for line, error in failures.items():

@@ -17,7 +17,6 @@ import distributed
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.loop import unfinished
-from pgweigh.engine.manifest import hash_inputs
 from pgweigh.engine.point import Assignment, Measurement, failed_ending
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.remote import tasks
@@ -78,7 +77,6 @@ class Dispatcher:
                     manifest,
                     command=command,
                     study=self._study.model_dump(mode="json"),
-                    inputs=hash_inputs(self._study),
                 )
             future.cancel()
         raise _workers_lost()

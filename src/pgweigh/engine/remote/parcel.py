@@ -5,17 +5,18 @@ from __future__ import annotations
 import io
 import os
 import tarfile
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
+from pgweigh.builds.extensions import export
 from pgweigh.builds.plan import load_source
 from pgweigh.builds.snapshot import is_executable
 from pgweigh.errors import BadInput
 from pgweigh.study import Source, Study, input_files
+from pgweigh.study.model import Extension, rewritten
 
 _MOST_BYTES = 1 << 30
 _SOURCES = Path("/pgweigh-sources")
@@ -45,7 +46,7 @@ class Parcel:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
             target.chmod(mode & 0o755)
-        study: Study = _rewritten(self.study, moved)
+        study: Study = rewritten(self.study, moved)
         study.directory.mkdir(parents=True, exist_ok=True)
         return study
 
@@ -53,10 +54,7 @@ class Parcel:
 def pack(study: Study, say: Callable[[str], None]) -> Parcel:
     """Checks stay behind: they run on this machine."""
     study = study.model_copy(update={"checks": {}})
-    others = (
-        path for each in study.workloads.values() for path in each.other_files(study.directory)
-    )
-    paths = [path for path in (*input_files(study), *others) if path.is_file()]
+    paths = [path for path in input_files(study) if path.is_file()]
     if sum(path.stat().st_size for path in paths) > _MOST_BYTES:
         raise BadInput(
             "the study's files are too large to send to workers",
@@ -67,7 +65,17 @@ def pack(study: Study, say: Callable[[str], None]) -> Parcel:
     commits: dict[str, str] = {}
     packed: dict[Source, Source] = {}
 
-    def as_tarball(value: Any) -> Source | None:
+    def as_files(value: Any) -> Source | Extension | None:
+        if isinstance(value, Extension) and value.commit:
+            path = _SOURCES / f"{value.commit}-{value.path.name}"
+            with tempfile.TemporaryDirectory() as folder:
+                export(value, Path(folder))
+                for file in filter(Path.is_file, Path(folder).rglob("*")):
+                    files[path / file.relative_to(folder)] = (
+                        file.read_bytes(),
+                        file.stat().st_mode,
+                    )
+            return Extension(name=value.name, path=path)
         if not isinstance(value, Source) or value.kind in ("release", "installation"):
             return None
         if value not in packed:
@@ -78,7 +86,7 @@ def pack(study: Study, say: Callable[[str], None]) -> Parcel:
             packed[value] = Source(kind="tarball", text=value.text, path=path)
         return packed[value]
 
-    return Parcel(_rewritten(study, as_tarball), files, commits)
+    return Parcel(rewritten(study, as_files), files, commits)
 
 
 def _tarball(source: Source, say: Callable[[str], None]) -> tuple[bytes, str | None]:
@@ -91,16 +99,3 @@ def _tarball(source: Source, say: Callable[[str], None]) -> tuple[bytes, str | N
             member.mode = 0o755 if is_executable(snapshot.files[path]) else 0o644
             archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue(), snapshot.commit
-
-
-def _rewritten(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """A copy of a model in which each part that `replace` gives something for is replaced."""
-    if (replacement := replace(value)) is not None:
-        return replacement
-    if isinstance(value, BaseModel):
-        return value.model_copy(update={name: _rewritten(part, replace) for name, part in value})
-    if isinstance(value, dict):
-        return {key: _rewritten(part, replace) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return tuple(_rewritten(part, replace) for part in value)
-    return value

@@ -91,7 +91,7 @@ def _sweep(
                 "at": at,
                 "value": rounded(value / size),
                 "interval": interval and [rounded(end / size) for end in interval],
-                "text": text,
+                "bound": text.startswith(">"),
                 "counted": counted,
             }
             for (build, at), (value, interval, text, counted) in sorted(levels.items())

@@ -13,6 +13,7 @@ import jinja2
 
 from pgweigh.analysis import Analysis
 from pgweigh.report import prose
+from pgweigh.report.answer import answer
 from pgweigh.report.html.charts import round_charts, sweep_charts
 from pgweigh.report.html.flames import flame_graph
 from pgweigh.report.html.plans import plan_comparisons
@@ -54,6 +55,7 @@ def render_html(analysis: Analysis) -> str:
     page = environment.get_template("report.html.jinja").render(
         analysis=analysis,
         prose=prose,
+        answer=answer(analysis),
         review=list(review_blocks(analysis, Footnotes(analysis))) if analysis.review else [],
         parts=[name for name, items in parts.items() if items],
         concerned=concerned,

@@ -24,6 +24,7 @@ def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
     return [
         {
             "step": result.step,
+            "sql": "" if _is_in_label(result) else result.sql,
             "place": place_of(result.point, several),
             "metric": metric_title(result),
             "build": result.build,
@@ -42,6 +43,10 @@ def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
         }
         for result in analysis.results
     ]
+
+
+def _is_in_label(result: Result) -> bool:
+    return " ".join((result.sql or "").rstrip(";").split()) in result.step
 
 
 def has_several_points(analysis: Analysis) -> bool:

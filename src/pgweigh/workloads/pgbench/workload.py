@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
+import re
+from pathlib import Path
 
 from pgweigh import hardware
 from pgweigh.model import Note, Point
@@ -42,6 +45,10 @@ class PgbenchSpec(WorkloadWithStandby, PgbenchOptions):
     @classmethod
     def check_keys(cls, entry: Entry) -> None:
         check_pgbench_keys(entry)
+
+    def other_files(self, directory: Path) -> list[Path]:
+        names = (re.sub(r"^(--file=|-f)|@\d+$", "", word) for word in self.args)
+        return list(filter(os.path.isfile, (directory / name for name in names)))
 
     def label(self) -> str:
         if self.script:

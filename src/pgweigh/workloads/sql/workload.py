@@ -26,6 +26,7 @@ from pgweigh.workloads.sql.rehearsal import Finding, Findings, NotRepeatable, Re
 from pgweigh.workloads.sql.session import SqlSession, StartingPlace
 
 _SLOW_SETUP_SECONDS = 0.3
+_LONGEST_SQL = 20_000
 _ALTER_SYSTEM = re.compile(r"\balter\s+system\b", re.IGNORECASE)
 _CLOCK = re.compile(r"clock_timestamp|timeofday", re.IGNORECASE)
 _STATEFUL = re.compile(r"set_config|advisory|prewarm|\bfetch\b|\bmove\b|\\g", re.IGNORECASE)
@@ -182,7 +183,13 @@ class Sql(Workload[SqlSpec]):
         return Rehearsal(
             *(self._steps, tuple(notes), tuple(plans.values()), tuple(failed)),
             query_set=bool(self._script.parts),
+            titles={row.label: row.title[:_LONGEST_SQL] for row in rows if row.title != row.label},
+            sql={row.label: self._text(row.spans[0]) for row in rows},
         )
+
+    def _text(self, span: range) -> str:
+        text = "\n".join(each.text for each in self._script.statements[span.start : span.stop])
+        return text if len(text) <= _LONGEST_SQL else f"{text[:_LONGEST_SQL]} ..."
 
     def _notes_on_endless(self, step: Step, steps: list[Step], build: str) -> list[Note]:
         if step.optional or self._script.parts:

@@ -42,40 +42,93 @@ function showTooltip(event, text) {
   tooltip.style.top = `${below + height > innerHeight ? Math.max(0, below - height - 28) : below}px`;
 }
 
+function showTooltipAt(node, text) {
+  const box = node.getBoundingClientRect();
+  showTooltip({ clientX: box.x + Math.min(box.width / 2, 60), clientY: box.y + box.height / 2 }, text);
+}
+
+// Lets a tap, or the arrow keys, do what pointing at a chart's marks does.
+function makeExplorable(holder, byColumn) {
+  const marks = () => [...holder.querySelectorAll(":is(.points_marks, .arrows_marks) > *")];
+  const tipOf = (mark) => mark.__data__.datum.tip;
+  function nearest({ clientX, clientY }) {
+    const distance = (mark) => {
+      const box = mark.getBoundingClientRect();
+      const [x, y] = [box.x + box.width / 2 - clientX, box.y + box.height / 2 - clientY];
+      return Math.hypot(x * (byColumn ? 100 : 0.01), y);
+    };
+    return marks().reduce((best, mark) => (!best || distance(mark) < distance(best) ? mark : best), null);
+  }
+  let at = -1;
+  holder.tabIndex = 0;
+  holder.ariaLabel = "Chart; the arrow keys read its values";
+  holder.onclick = (event) => {
+    const mark = nearest(event);
+    if (mark) showTooltipAt(mark, tipOf(mark));
+  };
+  holder.onblur = (event) => showTooltip(event, null);
+  holder.onkeydown = (event) => {
+    const stops = [...new Map(marks().map((mark) => [tipOf(mark), mark])).values()];
+    const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Enter: 0 }[event.key];
+    if (step === undefined || !stops.length) return;
+    event.preventDefault();
+    at = Math.max(0, Math.min(stops.length - 1, at + step));
+    showTooltipAt(stops[at], tipOf(stops[at]));
+  };
+  // A chart that a click has focused already shows what was clicked.
+  holder.onfocus = () => holder.matches(":focus-visible") && holder.onkeydown(new KeyboardEvent("", { key: "Enter" }));
+}
+
+const sizeOrder = (a, b) => b.size - a.size;
+
 // Shows a section's items a page at a time, the largest changes first if they need several pages.
 class Pages {
   constructor(section, items, perPage, draw) {
     Object.assign(this, { section, items, perPage, draw, start: 0, views: [], accepts: () => true });
-    this.largestFirst = items.length > perPage;
+    this.order = items.length > perPage ? sizeOrder : null;
     this.body = section.querySelector(".items");
     this.filter = section.querySelector(".filter");
     this.filter.hidden = items.length <= Math.min(perPage, 8);
     this.filter.oninput = () => this.turnTo(0);
     for (const item of items) {
       item.words = joined([item.step, item.place, item.metric, item.build], " ").toLowerCase();
+      item.variables = item.place.toLowerCase().split(", ");
     }
+    const button = (text, by) => element("button", { onclick: (event) => {
+      this.turnTo(this.start + by * perPage);
+      // A button that is now disabled would drop the focus.
+      if (event.target.disabled) this.buttons.find((other) => !other.disabled).focus();
+      section.scrollIntoView({ block: "nearest" });
+    } }, text);
+    this.buttons = [button("Previous", -1), button("Next", 1)];
+    this.position = element("span");
+    section.querySelector(".pager").append(this.position, ...this.buttons);
+  }
+
+  // A variable's value must match whole, so that n=1000 does not find n=10000.
+  filtered() {
+    const words = this.filter.value.toLowerCase().split(/,?\s+/);
+    const has = (item, word) => {
+      const name = word.match(/^(\w+=)./)?.[1];
+      const own = item.variables.find((variable) => variable.startsWith(name));
+      return name && own ? own === word : item.words.includes(word);
+    };
+    return this.items.filter((item) => words.every((word) => has(item, word)));
   }
 
   matching() {
-    const words = this.filter.value.toLowerCase().split(/\s+/);
-    const found = this.items.filter((i) => this.accepts(i) && words.every((w) => i.words.includes(w)));
-    return this.largestFirst ? found.sort((a, b) => b.size - a.size) : found;
+    const found = this.filtered().filter(this.accepts);
+    return this.order ? found.sort(this.order) : found;
   }
 
   turnTo(start) {
     const found = this.matching();
     const end = Math.min(start + this.perPage, found.length);
-    const button = (text, to, disabled) => element("button", { disabled, onclick: () => {
-      this.turnTo(to);
-      this.section.scrollIntoView({ block: "nearest" });
-    } }, text);
-    const pager = this.section.querySelector(".pager");
-    pager.hidden = found.length <= this.perPage;
-    pager.replaceChildren(
-      `${start + 1} to ${end} of ${found.length}`,
-      button("Previous", start - this.perPage, start === 0),
-      button("Next", end, end === found.length),
-    );
+    this.section.querySelector(".pager").hidden = found.length <= this.perPage;
+    this.position.textContent = `${start + 1} to ${end} of ${found.length}`;
+    this.buttons[0].disabled = start === 0;
+    this.buttons[1].disabled = end === found.length;
+    this.recount?.();
     this.start = start;
     this.shown = found.slice(start, end);
     for (const view of this.views.splice(0)) view.finalize();
@@ -101,14 +154,15 @@ class Pages {
     const holder = element("div.chart", { style: `height: ${height}px` });
     this.body.append(element("figure", {}, heading, holder));
     const width = holder.clientWidth;
-    this.chart(holder, { width, height, autosize: { type: "fit", contains: "padding" }, ...specify(width) });
+    this.chart(holder, { width, height, autosize: { type: "fit", contains: "padding" }, ...specify(width) }, true);
   }
 
-  chart(container, specification) {
+  chart(container, specification, byColumn) {
     const { spec } = vegaLite.compile({ config: CHART_STYLE, ...specification });
     const view = new vega.View(vega.parse(spec), { renderer: "svg", container });
     view.tooltip((handler, event, item, text) => showTooltip(event, text)).run();
     this.views.push(view);
+    makeExplorable(container, byColumn);
   }
 }
 

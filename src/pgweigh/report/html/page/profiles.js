@@ -17,9 +17,9 @@ function duration(seconds) {
 const bothTimes = (builds, times) => builds.map((build, side) => `${build}: ${duration(times[side])}`).join(", ");
 
 function changeOf([before, after]) {
-  if (!before || !after) return before ? "−100%" : "new";
-  if (after > 2 * before) return `×${digits(after / before, 2)}`;
-  return `${after > before ? "+" : "−"}${Math.floor(Math.abs(after / before - 1) * 100)}%`;
+  if (!before || !after) return before ? "-100%" : "new";
+  if (after > 2 * before) return `${digits(after / before, 2)}x`;
+  return `${after > before ? "+" : "-"}${Math.floor(Math.abs(after / before - 1) * 100)}%`;
 }
 
 function functionTable({ builds, functions }, search) {
@@ -64,7 +64,10 @@ function flameLegend() {
 }
 
 // Returns a function that searches the graph.
-function drawFlameGraph(figure, { builds, frames }) {
+function drawFlameGraph(figure, profile) {
+  const { builds, frames } = profile;
+  // It outlasts the drawing, which a resize replaces.
+  const view = (profile.view ??= { term: "", side: 0, zoom: [] });
   const compared = builds.length > 1;
   const holder = element("div.flame");
   const field = element("input.search", { type: "search", placeholder: "Search functions", ariaLabel: "Search functions" });
@@ -73,6 +76,8 @@ function drawFlameGraph(figure, { builds, frames }) {
   const sides = element("select", { ariaLabel: "Widths", hidden: !compared },
     ["the costlier build", ...builds].map((name) => new Option(`Widths: ${name}`)));
   figure.append(element("div.tools", {}, field, sides, reset, found), compared ? flameLegend() : "", holder);
+  field.value = view.term;
+  sides.selectedIndex = view.side;
   const fullWidth = holder.clientWidth, longest = frameTree(frames).value;
   const matches = (symbol, term) => term !== "" && symbol.toLowerCase().includes(term.toLowerCase());
   const describe = ({ data }) => `${data.symbol}\n${bothTimes(builds, data.times)}\nper execution, with callees`;
@@ -81,10 +86,31 @@ function drawFlameGraph(figure, { builds, frames }) {
     showTooltip(event, frame && describe(d3.select(frame).datum()));
   };
   holder.onmouseleave = (event) => showTooltip(event, null);
-  let graph;
+  holder.addEventListener("click", holder.onmousemove, { capture: true });
+  let graph, root, current;
+
+  // The arrow keys move from frame to frame, Enter zooms, and Escape zooms out.
+  holder.tabIndex = 0;
+  holder.ariaLabel = "Flame graph; the arrow keys move, and Enter zooms";
+  holder.onblur = holder.onmouseleave;
+  holder.onkeydown = (event) => {
+    const nodes = new Map([...holder.querySelectorAll(".frame")].map((node) => [d3.select(node).datum(), node]));
+    const siblings = (current.parent?.children ?? [current]).filter((frame) => nodes.has(frame));
+    const next = {
+      ArrowUp: current.parent, ArrowDown: current.children?.find((frame) => nodes.has(frame)),
+      ArrowLeft: siblings[siblings.indexOf(current) - 1], ArrowRight: siblings[siblings.indexOf(current) + 1],
+      Enter: current, Escape: root,
+    };
+    if (!(event.key in next)) return;
+    event.preventDefault();
+    current = next[event.key] ?? current;
+    if (event.key === "Enter" || event.key === "Escape") graph.zoomTo(current);
+    for (const [frame, node] of nodes) node.classList.toggle("current", frame === current);
+    showTooltipAt(nodes.get(current) ?? holder, describe(current));
+  };
 
   function search() {
-    const term = field.value.trim(), times = [0, 0];
+    const term = (view.term = field.value.trim()), times = [0, 0];
     let count = 0, within = Infinity;
     for (const [depth, symbol, before, after] of frames) {
       if (depth <= within) within = Infinity;
@@ -99,6 +125,15 @@ function drawFlameGraph(figure, { builds, frames }) {
     graph.search(term);
   }
 
+  function searchEverywhere() {
+    const zoomed = frameAt(view.zoom), shown = new Set([...zoomed.descendants(), ...zoomed.ancestors()]);
+    const term = field.value.trim();
+    if (root.descendants().some((frame) => !shown.has(frame) && matches(frame.data.symbol, term))) graph.zoomTo(root);
+    search();
+  }
+
+  const frameAt = (path) => path.reduce((frame, symbol) => frame.children?.find((child) => child.data.symbol === symbol) ?? frame, root);
+
   function draw() {
     const tree = frameTree(frames, sides.selectedIndex - 1);
     // A pixel is the same time for either build, so the faster one is narrower.
@@ -108,22 +143,26 @@ function drawFlameGraph(figure, { builds, frames }) {
       .resetHeightOnZoom(true).tooltip(noTooltip).setColorMapper(frameFill)
       .setSearchMatch((frame, term) => frame.depth > 0 && matches(frame.data.symbol, term))
       .onClick((frame) => {
+        current = frame;
+        view.zoom = frame.ancestors().reverse().slice(1).map(({ data }) => data.symbol);
         reset.disabled = frame.depth === 0;
         graph.width(reset.disabled ? width : fullWidth).update();
       });
     reset.disabled = true;
     holder.replaceChildren();
-    d3.select(holder).datum(tree).call(graph);
+    view.side = sides.selectedIndex;
+    root = current = d3.select(holder).datum(tree).call(graph).datum();
+    if (view.zoom.length) graph.zoomTo(frameAt(view.zoom));
     search();
   }
 
-  field.oninput = search;
+  field.oninput = searchEverywhere;
   sides.onchange = draw;
   reset.onclick = () => graph.resetZoom();
   draw();
   return (name) => {
     field.value = name;
-    search();
+    searchEverywhere();
     holder.scrollIntoView({ block: "nearest" });
   };
 }

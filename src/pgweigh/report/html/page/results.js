@@ -7,27 +7,36 @@ const PLOT_MARGIN = 22;
 sections.results = (section, report) => {
   const rows = report.results;
   const pages = new Pages(section, rows, 40, (shown) => drawResults(shown, pages, report));
-  const kinds = Object.keys(VERDICT_SHAPES).map((verdict) => [verdict, verdict, (row) => row.verdict === verdict]);
-  kinds.push(["with warnings", "none", (row) => row.notes.some((note) => report.notes[note].warning)]);
-  const buttons = [];
-  for (const [word, look, accepts] of kinds) {
-    const count = rows.filter(accepts).length;
-    if (!count) continue;
-    const button = element("button", { ariaPressed: "false" }, element(`span.verdict.${look}`, {}, `${count} ${word}`));
-    button.onclick = () => {
-      const pressed = button.ariaPressed === "false";
-      for (const other of buttons) other.ariaPressed = String(pressed && other === button);
-      pages.accepts = pressed ? accepts : () => true;
+  // The buttons add to one another, and count what the filter has left.
+  const words = new Map([...rows].sort(regressionsFirst).filter((row) => row.word).map((row) => [row.word, row.verdict]));
+  const kinds = [...words].map(([word, look]) => ({ word, look, accepts: (row) => row.word === word }));
+  const warned = (row) => row.notes.some((note) => report.notes[note].warning);
+  if (rows.some(warned)) kinds.push({ word: "with warnings", look: "none", accepts: warned });
+  for (const kind of kinds) {
+    kind.label = element(`span.verdict.${kind.look}`);
+    const button = element("button", { ariaPressed: "false", onclick: () => {
+      kind.pressed = !kind.pressed;
+      button.ariaPressed = String(kind.pressed);
       pages.turnTo(0);
-    };
-    buttons.push(button);
+    } }, kind.label);
+    pages.filter.before(button);
   }
-  pages.filter.before(...buttons);
+  pages.accepts = (row) => kinds.every((kind) => !kind.pressed) || kinds.some((kind) => kind.pressed && kind.accepts(row));
+  pages.recount = () => {
+    const left = pages.filtered();
+    for (const { word, label, accepts } of kinds) {
+      const own = left.filter(accepts);
+      const metrics = new Set(own.map((row) => row.metric));
+      const named = ["better", "worse", "changed"].includes(word) && metrics.size === 1;
+      label.textContent = `${own.length} ${word}${named ? ` (${[...metrics][0]})` : ""}`;
+    }
+  };
   if (report.builds.length > 1 && rows.length > 1) {
-    const order = element("select", { ariaLabel: "Order" }, new Option("In the run's order"), new Option("Largest changes first"));
-    order.selectedIndex = Number(pages.largestFirst);
+    const orders = { "Regressions first": regressionsFirst, "Largest changes first": sizeOrder, "In the run's order": null };
+    const order = element("select", { ariaLabel: "Order" }, Object.keys(orders).map((name) => new Option(name)));
+    pages.order = regressionsFirst;
     order.onchange = () => {
-      pages.largestFirst = order.selectedIndex === 1;
+      pages.order = orders[order.value];
       pages.turnTo(0);
     };
     pages.filter.before(order);
@@ -35,47 +44,48 @@ sections.results = (section, report) => {
   return pages;
 };
 
+function regressionsFirst(a, b) {
+  const rank = (row) => (row.verdict === "worse" ? 0 : REAL_CHANGES.includes(row.verdict) ? 1 : 2);
+  return rank(a) - rank(b) || (rank(a) < 2 ? sizeOrder(a, b) : 0);
+}
+
 function drawResults(rows, pages, report) {
   const { builds, notes } = report;
   const compared = builds.length > 1;
   const plotHead = compared && element("th.plot");
   const head = element("tr", {},
     element("th.label", {}, "Step"),
+    builds.length > 2 && element("th.build", {}, "Build"),
+    element("th.metric", {}, "Metric"),
     compared && element("th.number.name", {}, builds[0]),
-    element("th.number.name", {}, builds.length > 2 ? "Build" : builds.at(-1)),
+    element("th.number.name", {}, builds.length > 2 ? "Value" : builds.at(-1)),
     compared && element("th.number", {}, "Change"), element("th.margin", {}, "95%"),
     plotHead, element("th", {}, compared ? "Verdict" : ""));
-  const body = element("tbody");
-  const lines = [];
-  let group;
-  for (const row of rows) {
-    // Sorted by size, neighbours seldom share a heading, so each row has its own.
-    const own = pages.largestFirst || row.place;
-    if (!own && group !== row.metric) {
-      body.append(element("tr.group", {}, element("td", { colSpan: head.children.length }, row.metric)));
-    }
-    group = own ? null : row.metric;
-    const details = joined([row.place, own && row.metric, builds.length > 2 && row.build]);
-    lines.push(body.appendChild(resultLine(row, details, compared, report)));
-  }
+  const lines = rows.map((row) => resultLine(row, report));
+  const body = element("tbody", {}, lines);
   const forest = element("div.forest", {}, element("table", {}, element("thead", {}, head), body));
   const used = [...new Set(rows.flatMap((row) => row.notes))].sort((a, b) => a - b);
   const key = element("p.quiet.small");
   pages.body.append(element("div.scroll", {}, forest), key, ...used.map((note) => element("p.footnote.small", {},
     `[${note + 1}] `, notes[note].warning && element("strong", {}, "Warning: "), notes[note].text)));
-  if (!compared || !report.rounds.length) return;
+  if (!compared || !report.rounds.length || !plotHead.offsetWidth) return;
   const axis = ratioAxis(rows, plotHead.offsetWidth);
   key.textContent = `Bars are 95% intervals, on a ${axis.squeezed ? "scale that narrows away from 0" : "log scale"}. `
     + "The shaded band is the threshold."
     + (rows.some((row) => arrowsOf(row, axis).length) ? " Arrows point off the scale." : "");
   const holder = forest.appendChild(element("div.chart", { style: `left: ${plotHead.offsetLeft}px` }));
-  pages.chart(holder, forestPlot(rows, lines, axis, head.offsetHeight, forest.offsetHeight, builds[0]));
+  const plot = () => pages.chart(holder, forestPlot(rows, lines, axis, head.offsetHeight, forest.offsetHeight, builds[0]));
+  // Opening a row's SQL moves the rows below it.
+  for (const details of body.querySelectorAll("details")) details.ontoggle = plot;
+  plot();
 }
 
-function resultLine(row, details, compared, report) {
-  const [change, margin] = row.change;
+function resultLine(row, report) {
+  const [change, margin] = row.change, compared = report.builds.length > 1;
   const onclick = (event) => {
     event.preventDefault();
+    history.replaceState({ row: report.results.indexOf(row) }, "");
+    history.pushState(null, "", "#rounds");
     report.pages.rounds.reveal(report.rounds[row.cell]);
   };
   const step = stepText(row.step);
@@ -83,17 +93,27 @@ function resultLine(row, details, compared, report) {
     const { text, warning } = report.notes[note];
     return element(warning ? "strong.small" : "span.quiet.small", { title: text }, ` [${note + 1}${warning ? "!" : ""}]`);
   });
-  return element("tr.result", {},
+  row.line = element("tr.result", {},
     element("td.label", {},
       row.cell === null ? step : element("a.link", { href: "#rounds", onclick }, step),
-      element("div.quiet.small", {}, details)),
-    compared && element("td.number", {}, row.before),
-    element("td.number", {}, row.after),
-    compared && element("td.number", {}, change.replace(/^([<>]?)-/, "$1−").replace(/(.*)x$/, row.ratio < 1 ? "÷$1" : "×$1")),
-    element("td.margin", {}, margin.replace("+-", "±")),
+      element("div.small", {}, row.place),
+      row.sql && element("details.small", {}, element("summary.quiet", {}, "SQL"), element("pre", {}, row.sql))),
+    report.builds.length > 2 && element("td.build", {}, row.build),
+    element("td.metric", {}, row.metric),
+    compared && element("td.number.before", {}, row.before),
+    element("td.number.after", {}, row.after),
+    compared && element("td.number.change", {}, change),
+    element("td.margin", {}, margin),
     compared && element("td.plot"),
-    element("td", {}, element(`span.${row.verdict}`, {}, row.word), marks));
+    element("td.outcome", {}, element(`span.${row.verdict}`, {}, row.word), marks));
+  return row.line;
 }
+
+addEventListener("popstate", ({ state }) => {
+  const line = report.results[state?.row]?.line;
+  line?.querySelector("a").focus({ preventScroll: true });
+  requestAnimationFrame(() => line?.scrollIntoView({ block: "nearest" }));
+});
 
 const logarithm = (ratio) => (ratio === null ? Infinity : Math.log(Math.max(ratio, 0)));
 const centreOf = (row) => (row.fromZero ? Infinity : logarithm(row.ratio));
@@ -128,11 +148,11 @@ function ratioAxis(rows, width) {
 
 // The roundest come first, and keep their place where labels would collide.
 function tickCandidates(low, high) {
-  const factors = [10, 2, 1000, 100, 5].flatMap((n) => [[n, `×${n}`], [1 / n, `÷${n}`]]);
+  const factors = [10, 2, 1000, 100, 5].flatMap((n) => [[n, `${n}x`], [1 / n, `1/${n}`]]);
   const percents = high - low > 0.7
     ? [25, -25, 50, 10, -10, 5, -5]
     : vega.scale("linear")().domain([low, high].map((end) => 100 * Math.expm1(end))).ticks(6);
-  const signed = (percent) => `${percent < 0 ? "−" : "+"}${Math.abs(percent)}%`;
+  const signed = (percent) => `${percent < 0 ? "-" : "+"}${Math.abs(percent)}%`;
   return [[1, "0"], ...factors, ...percents.map((percent) => [1 + percent / 100, signed(percent)])];
 }
 

@@ -9,15 +9,19 @@ sections.sweeps = (section, report) => {
 
 function sweepChart(chart, builds) {
   const { positions } = chart, crowded = positions.length > 20;
-  const points = chart.points.map(({ build, at, value, interval, text, counted }) => {
+  // Marks overlap, so each one tells of all the builds at its point.
+  const tips = chart.settings.map((setting, place) => joined([
+    `${chart.variable}=${setting}`,
+    ...chart.points.filter(({ at }) => at === place).map(({ build, value, interval, bound, counted }) => joined([
+      `${builds[build]}: ${bound ? ">" : ""}${digits(value)} ${chart.unit}`.trim(),
+      interval?.every((end) => end !== null) && interval[0] < interval[1] && `95% interval ${interval.map((end) => digits(end)).join(" to ")}`,
+      !counted && (bound ? "never finished" : "unfit for a verdict"),
+    ], ", ")),
+  ], "\n"));
+  const points = chart.points.map(({ build, at, value, interval, counted }) => {
     const bounded = interval?.every((end) => end !== null);
     const [low, high] = bounded ? interval : [value, value];
-    const tip = joined([
-      `${builds[build]}: ${text}`,
-      `${chart.variable}=${chart.settings[at]}`,
-      low < high && `95% interval ${digits(low)} to ${digits(high)} ${chart.unit}`,
-      !counted && (text.startsWith(">") ? "Never finished." : "Unfit for a verdict; see its notes."),
-    ], "\n");
+    const tip = tips[at];
     return { build, x: positions[at], y: value, low, high, tip, counted, colour: lookOf(build).colour };
   });
   const x = {
