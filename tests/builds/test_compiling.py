@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pgweigh import builds
+from pgweigh.builds.meter import Meter
 from pgweigh.errors import BadInput
 
 ANSWER = "src/backend/answer.c"
@@ -188,3 +189,12 @@ def test_a_missing_tool_is_named_with_its_package(tiny_make, tmp_path, monkeypat
     monkeypatch.setattr("pgweigh.builds.recipe.search_path", lambda: str(tmp_path / "bin"))
     with pytest.raises(BadInput, match="Install the package bison"):
         builds.plan_builds([tiny_make.spec()])
+
+
+def test_a_compile_tells_how_far_it_has_come(tmp_path):
+    (log := tmp_path / "log").write_text("[9/9] an earlier step\n")
+    meter = Meter("master", log, 0)
+    assert meter.reading() == ("compiling master, 0 s into this step", None)
+    log.write_text(log.read_text() + "[1/200] Compiling a.c\n[50/200] Compiling b.c\n")
+    text, seconds_left = meter.reading()
+    assert (text, seconds_left > 0) == ("[#####...............] 25% of compiling master", True)

@@ -119,10 +119,14 @@ def test_a_limit_that_strikes_inside_a_round_keeps_the_earlier_ones(weigh, tmp_p
     assert (run.exit_status(), run.results[0].rounds) == (0, 2)
 
 
-def test_resume_refuses_a_changed_script(weigh, tmp_path):
+def test_resume_goes_on_with_its_own_copy_of_a_changed_script(weigh, tmp_path):
     (tmp_path / "part.sql").write_text(SCRIPT)
     run = weigh("\\i part.sql\n", ["18"])
     (tmp_path / "part.sql").write_text("select 2;")
+    assert [(r.step, r.rounds) for r in pgweigh.resume(run.directory, rounds=2).results] == [
+        (run.results[0].step, 2)
+    ]
+    (run.directory / "inputs/part.sql").unlink()
     with pytest.raises(pgweigh.BadInput, match=r"part\.sql: this file has changed"):
         pgweigh.resume(run.directory)
 

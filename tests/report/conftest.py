@@ -54,7 +54,9 @@ def tab(browser):
 
 @pytest.fixture(scope="module")
 def firefox_tab(firefox):
-    return watched(firefox.new_page(viewport={"width": 1280, "height": 800}))
+    # Firefox lacks the command with which Playwright would set these.
+    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+    return watched(firefox.new_page(viewport={"width": 1280, "height": 800}, **media))
 
 
 @pytest.fixture(scope="module")

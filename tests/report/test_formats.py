@@ -70,7 +70,7 @@ def test_any_run_renders_as_ascii_in_72_columns_and_as_strict_json(data):
     for line in render(analysis, "text").split("\n"):
         assert re.fullmatch("[ -~]*", line)
         # Only a word that is too long for a line may pass the margin.
-        assert len(line) <= 72 or max(map(len, line.split())) > 48 or "'" in line
+        assert len(line) <= 72 or max(map(len, line.split())) > 68 or "'" in line
         assert not re.search(r"\+-(inf|[\d.]+e|\d{6})", line)
     parsed = json.loads(render(analysis, "json"), parse_constant=pytest.fail)
     table = list(csv.reader(io.StringIO(render(analysis, "csv").encode().decode())))

@@ -22,6 +22,7 @@ def releases():
         records += finished(cells, point)
     busy = {"q0": {name: [n] for name in NAMES}}
     records += [r for at in range(6, 18) for r in rounds(busy, point, first=at, disturbance="busy")]
+    records += rounds(busy, Point("w", (("n", 10),)), first=6, disturbance="busy")
     stacks = {"main;scan;heapgetpage": 900, "main;sort;qsort": 600}
     records += [Profile(point, "q0", name, 0, 1, 0.001, stacks) for name in NAMES[:2]]
     return run(records, NAMES)
@@ -103,13 +104,14 @@ def test_back_returns_to_the_row(show):
 
 def test_the_notes_list_every_disturbed_round_and_its_fate(show):
     notes = show(releases()).locator("#notes li").all_inner_texts()
-    assert sum(text.startswith("Disturbed, counted: w, n=10000, round") for text in notes) == 12
+    listed = [text.partition(":")[0] for text in notes if text.startswith("Disturbed")]
+    assert listed == ["Disturbed, not counted"] + ["Disturbed, counted"] * 12
 
 
 @in_both
 def test_a_zoom_outlasts_a_resize_and_gives_way_to_a_search(show):
     page = show(releases())
-    page.locator(".flame .frame").filter(has_text="scan").locator("rect").click()
+    page.locator(".flame .frame").filter(has_text="scan").first.locator("rect").click()
     drawn = page.locator(".flame svg").first.element_handle()
     page.set_viewport_size({"width": 1000, "height": 800})
     page.wait_for_function("node => !node.isConnected", arg=drawn)

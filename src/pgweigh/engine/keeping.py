@@ -118,7 +118,8 @@ class Keeper:
         specs = {point.workload: point for point in reversed(points(self._study))}
         specs = {name: specs[name] for name in self._study.workloads}
         read = (scripts_of(workload_at(self._study, point)) for point in specs.values())
-        files = list(dict.fromkeys(file for own in read for file in own if file.is_file()))
+        named = dict.fromkeys(Path(os.path.normpath(file)) for own in read for file in own)
+        files = [file for file in named if file in self._copies]
         names = [file.name for file in files]
         for file in files if len(files) <= _MOST_SCRIPTS else ():
             if file.stat().st_size <= _SHORT_SCRIPT:

@@ -17,14 +17,20 @@ _LONGEST_COLUMN_NAME = 12
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """`first` begins the first line; the others are indented as far unless `rest` says."""
-    return textwrap.wrap(
+    lines = textwrap.wrap(
         ascii_line(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=" " * len(first) if rest is None else rest,
         break_on_hyphens=False,
         break_long_words=False,
-    ) or [first.rstrip()]
+    )
+    # A word is never cut, so a long one gives up its indentation, or passes the margin.
+    fitted = []
+    for line in lines:
+        start, _, word = line.rpartition(" ")
+        fitted += [line] if len(line) <= WIDTH else [start.rstrip(), word.rjust(WIDTH)]
+    return [line for line in fitted if line] or [first.rstrip()]
 
 
 def marks(numbers: Sequence[int]) -> str:
