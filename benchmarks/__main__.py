@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import experiments
 import verdicts
 from agreement import agreement
 from contest import contest
@@ -43,6 +44,10 @@ PARTS = {
         verdicts.twenty_cells,
         verdicts.solo_intervals,
         verdicts.overhead,
+        experiments.pgbench_question,
+        experiments.c_step,
+        experiments.extension,
+        experiments.catch_up,
         contest,
         operations,
         two_minutes,
