@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 
 from pgweigh import builds, process
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 EXECUTOR = "src/backend/executor/execMain.c"
 PLANNER = "src/backend/optimizer/plan/planner.c"

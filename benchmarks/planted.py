@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 
 from pgweigh.builds.git import git
-from pgweigh.builds.snapshot import is_executable
+from pgweigh.builds.source_tree import is_executable
 from pgweigh.builds.upstream import release_source
 
 FILE = "src/backend/utils/adt/int.c"

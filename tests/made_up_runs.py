@@ -21,7 +21,7 @@ MACHINE = Machine("alpha", "Example CPU @ 3.00GHz", 8, 16 * 2**30, "Linux 6.8")
 METRICS = (
     Metric("time", "s", kind="time"),
     Metric("tps", "tps", "higher", "time"),
-    *(Metric(name, "s", kind="time") for name in ("latency", "latency_p50", "latency_p99")),
+    Metric("latency_p99", "s", kind="time"),
     Metric("instructions", "instructions", method="valgrind"),
     Metric("wal_bytes", "bytes"),
     Metric("balance", "coins", "none"),
@@ -50,7 +50,7 @@ def rounds(cells, point=POINT, purpose="timing", first=0, clock="cpu", **fields)
     samples = {}
     for cell, sides in cells.items():
         step, metric = (cell, "time") if isinstance(cell, str) else cell
-        own_clock = clock if kinds[metric] == "time" else None
+        own_clock = clock if kinds.get(metric, "time") == "time" else None
         for name, values in sides.items():
             for index, value in enumerate(values, first):
                 found = samples.setdefault(index, [])

@@ -225,16 +225,14 @@ def tail(text: str, lines: int = 12) -> str:
     return "\n".join(line[:400] for line in text.strip().splitlines()[-lines:])
 
 
-def end_of_file(path: Path, size: int = 1 << 20) -> str:
+def end_of_file(path: Path, size: int = 1 << 20, errors: str = "surrogateescape") -> str:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - size))
-        return file.read().decode(errors="surrogateescape")
+        return file.read().decode(errors=errors)
 
 
 def tail_of_file(path: Path, lines: int = 12) -> str:
     try:
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - 65536))
-            return tail(file.read().decode(errors="replace"), lines)
+        return tail(end_of_file(path, 65536, errors="replace"), lines)
     except OSError:
         return ""

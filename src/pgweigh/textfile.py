@@ -5,7 +5,8 @@ Bytes that are not UTF-8 become lone surrogates, so encoding with `surrogateesca
 
 from __future__ import annotations
 
-import codecs
+import io
+import json
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +18,6 @@ from pgweigh.errors import BadInput
 MAX_TEXT_BYTES = 64 * 2**20
 """The largest file that `read_text` holds in memory."""
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it begins with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _BINARY_HINTS = (
     (b"PGDMP", "this is a custom-format dump; `pg_restore -f FILE.sql` turns it into text"),
     (b"\x1f\x8b", "unpack it with gunzip"),
@@ -53,22 +47,24 @@ def read_text(path: Path, what: str = "script") -> str:
 def open_text(path: Path, what: str = "script") -> Iterator[TextIO]:
     """A seekable stream of what `read_text` gives, for a file of any size."""
     file_size(path, what)
-    encoding = "utf-8"
     try:
         with path.open("rb") as raw:
-            head = raw.read(4096)
-        for magic, hint in _BINARY_HINTS:
-            if head.startswith(magic):
-                raise _not_text(path, what, hint)
-        encoding = _encoding(head)
-        errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
-        with path.open(encoding=encoding, errors=errors) as file:
-            yield file
-    except UnicodeError:
-        hint = f"it begins like {encoding.upper()} but is damaged; save it as UTF-8"
-        raise _not_text(path, what, hint) from None
+            for magic, hint in _BINARY_HINTS:
+                if raw.peek().startswith(magic):
+                    raise _not_text(path, what, hint)
+            yield as_text_stream(raw)
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "Unicode").upper()
+        raise _not_text(
+            path, what, f"it begins like {encoding} but is damaged; save it as UTF-8"
+        ) from None
     except OSError as error:
         raise _unreadable(path, what, error) from None
+
+
+def as_text_stream(raw: io.BufferedReader, newline: str | None = None) -> TextIO:
+    # The standard library's one reader of BOMs and byte orders is this, though JSON is not meant.
+    return io.TextIOWrapper(raw, json.detect_encoding(raw.peek()), "surrogateescape", newline)
 
 
 def check_text(text: str, path: Path, what: str = "script") -> None:
@@ -92,24 +88,6 @@ def file_size(path: Path, what: str = "script") -> int:
             f"{what} is not a regular file", hint="save it to a file first", where=str(path)
         )
     return status.st_size
-
-
-def _encoding(head: bytes) -> str:
-    for mark, name in _BOMS:
-        if head.startswith(mark):
-            return name
-    # Without a mark, the zero bytes of ASCII characters give the width and the byte order.
-    zeros = [head[start::4].count(0) / max(1, len(head[start::4])) for start in range(4)]
-    match [share > 0.3 for share in zeros]:
-        case [False, _, True, True]:
-            return "utf-32-le"
-        case [True, True, _, False]:
-            return "utf-32-be"
-        case [False, True, False, _]:
-            return "utf-16-le"
-        case [True, False, _, False]:
-            return "utf-16-be"
-    return "utf-8"
 
 
 def _not_text(path: Path, what: str, hint: str) -> BadInput:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pgweigh import builds
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 MAIN = r"""#include <stdio.h>
 #include <string.h>

@@ -17,7 +17,7 @@ from pgweigh import builds
 from pgweigh.builds import diffs
 from pgweigh.builds.applying import apply_patch
 from pgweigh.builds.patches import Patch, read_patches
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.errors import BadInput
 
 FILE = "src/long.c"
@@ -27,7 +27,7 @@ TWICE = ONCE.replace("line 30;", "second;").replace("first =", "first +=")
 
 
 def snapshot(text, path=FILE):
-    return Snapshot({}, None, "base").with_file(path, text.encode(), False)
+    return SourceTree({}, None, "base").with_file(path, text.encode(), False)
 
 
 def diff(old, new, *options):

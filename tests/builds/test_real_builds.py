@@ -10,7 +10,7 @@ from pgweigh import builds, process
 from pgweigh.builds import installation
 from pgweigh.coverage.binaries import function_addresses, installed
 from pgweigh.errors import BadInput
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 EXTENSION = {
     "Makefile": "MODULES = twice\nPGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n",

@@ -9,7 +9,7 @@ import pytest
 
 from pgweigh import builds
 from pgweigh.errors import BadInput, RunFailed
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 ANSWER = "src/backend/answer.c"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from support import all_gone, command, start, wait_for
 
-from pgweigh.engine.remote.parcel import pack
+from pgweigh.engine.remote.packed_study import pack
 from pgweigh.study import load_study
 
 DASK = Path(sys.executable).with_name("dask")

@@ -7,7 +7,7 @@ import pytest
 from pgweigh.analysis import Observation, Result
 from pgweigh.analysis.findings import findings
 from pgweigh.analysis.screening import suspicion, wants_another_look
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.model import Topic, TopicStep
 from pgweigh.reviewing import suspects
 from pgweigh.reviewing.derived import tree_tests, with_more_data
@@ -123,7 +123,7 @@ def test_test_statements_that_could_reach_outside_are_never_run(tmp_path):
         alter system set work_mem = 1;
         select 1 \\gexec
         table t;"""
-    source = Snapshot({}, lambda _: [], "source").with_file("x/data/t.data", b"1\n", False)
+    source = SourceTree({}, lambda _: [], "source").with_file("x/data/t.data", b"1\n", False)
     statements = tree_tests.statements_of(
         tree_tests.TestFile("x/sql/a.sql", text, None), source, tmp_path
     )

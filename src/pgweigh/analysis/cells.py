@@ -18,14 +18,14 @@ _GROSS_CHANGE = 1.5 * LAYOUT_EFFECT
 _DEFAULT_THRESHOLDS = {"time": 0.02, "count": 0.001}
 
 
-class Reading(NamedTuple):
+class RoundSamples(NamedTuple):
     """What one round gave for one cell, by build."""
 
     round: Round
     samples: dict[str, Sample]
 
 
-Readings = dict[tuple[str, str], list[Reading]]
+SamplesByCell = dict[tuple[str, str], list[RoundSamples]]
 """By step and metric, in the order of the rounds."""
 
 
@@ -44,7 +44,7 @@ def within_layout_effect(comparison: stats.Comparison) -> bool:
     return comparison.ratio is not None and abs(comparison.ratio - 1) < LAYOUT_EFFECT
 
 
-def is_gross(pairs: Sequence[Reading], names: tuple[str, str]) -> bool:
+def is_gross(pairs: Sequence[RoundSamples], names: tuple[str, str]) -> bool:
     """Whether these rounds show a change that neither link order nor their noise explains."""
     if not pairs:
         return False
@@ -52,8 +52,8 @@ def is_gross(pairs: Sequence[Reading], names: tuple[str, str]) -> bool:
     return abs(change.mean) > max(math.log1p(_GROSS_CHANGE), change.half_width)
 
 
-def readings_by_cell(rounds: Iterable[Round]) -> Readings:
-    cells: Readings = defaultdict(list)
+def readings_by_cell(rounds: Iterable[Round]) -> SamplesByCell:
+    cells: SamplesByCell = defaultdict(list)
     for round_ in rounds:
         purpose = round_.spec.purpose
         if purpose == "profile":
@@ -64,11 +64,11 @@ def readings_by_cell(rounds: Iterable[Round]) -> Readings:
             if math.isfinite(sample.value) and not slowed:
                 found[sample.step, sample.metric][sample.build] = sample
         for cell, samples in found.items():
-            cells[cell].append(Reading(round_, samples))
+            cells[cell].append(RoundSamples(round_, samples))
     return dict(cells)
 
 
-def count_comparisons(manifest: Manifest, counted: Readings) -> int:
+def count_comparisons(manifest: Manifest, counted: SamplesByCell) -> int:
     """Among how many comparisons the run's false alarms are shared, going by one point.
 
     Chance plays no part in an exact count, so it takes no share.
@@ -80,7 +80,7 @@ def count_comparisons(manifest: Manifest, counted: Readings) -> int:
     return max(1, inexact) * max(1, len(manifest.builds) - 1) * max(1, len(manifest.points))
 
 
-def _varies(readings: Sequence[Reading]) -> bool:
+def _varies(readings: Sequence[RoundSamples]) -> bool:
     first: dict[str, float] = {}
     samples = (sample for reading in readings for sample in reading.samples.values())
     return any(first.setdefault(s.build, s.value) != s.value for s in samples)
@@ -91,7 +91,7 @@ def manner(sample: Sample) -> tuple[object, ...]:
     return sample.schedule, sample.clock, sample.lower_bound
 
 
-def paired(readings: Sequence[Reading], baseline: str, build: str) -> list[Reading]:
+def paired(readings: Sequence[RoundSamples], baseline: str, build: str) -> list[RoundSamples]:
     """Those with both builds, measured in the same manner as the latest of them."""
     both = [
         (reading, (manner(before), manner(after)))
@@ -104,15 +104,17 @@ def paired(readings: Sequence[Reading], baseline: str, build: str) -> list[Readi
     return [reading for reading, how in both if how == both[-1][1]]
 
 
-def has_bound(pairs: Sequence[Reading], names: tuple[str, str]) -> bool:
+def has_bound(pairs: Sequence[RoundSamples], names: tuple[str, str]) -> bool:
     return any(pairs[-1].samples[name].lower_bound for name in names)
 
 
-def of_purpose(readings: Sequence[Reading], purpose: Purpose) -> list[Reading]:
+def of_purpose(readings: Sequence[RoundSamples], purpose: Purpose) -> list[RoundSamples]:
     return [reading for reading in readings if reading.round.spec.purpose == purpose]
 
 
-def deciding(pairs: Sequence[Reading], names: tuple[str, str]) -> tuple[list[Reading], bool]:
+def deciding(
+    pairs: Sequence[RoundSamples], names: tuple[str, str]
+) -> tuple[list[RoundSamples], bool]:
     """The paired rounds that give the verdict, and whether they are layout rounds."""
     layouts = of_purpose(pairs, "layout")
     others = [pair for pair in pairs if pair.round.spec.purpose != "layout"]
@@ -124,7 +126,7 @@ def deciding(pairs: Sequence[Reading], names: tuple[str, str]) -> tuple[list[Rea
     return layouts, True
 
 
-def values_of(readings: Sequence[Reading], build: str) -> list[float]:
+def values_of(readings: Sequence[RoundSamples], build: str) -> list[float]:
     return [reading.samples[build].value for reading in readings]
 
 
@@ -146,7 +148,7 @@ def is_sequential(manifest: Manifest) -> bool:
 def judge_pair(
     manifest: Manifest,
     metric: Metric,
-    pairs: Sequence[Reading],
+    pairs: Sequence[RoundSamples],
     builds: tuple[str, str],
     comparisons: int,
 ) -> Judgement:

@@ -10,7 +10,7 @@ from itertools import accumulate
 from pgweigh import stats
 from pgweigh.analysis.notes import texts
 from pgweigh.analysis.points import PointRecords
-from pgweigh.analysis.stacks import Side
+from pgweigh.analysis.stacks import SampledBuild
 from pgweigh.analysis.values import FunctionChange, ProfileDifference
 from pgweigh.model import Profile
 
@@ -39,7 +39,9 @@ def profile_differences(
             steps[profile.step, profile.server][profile.build].append(profile)
         for (step, server), profiles in steps.items():
             sides = {
-                name: Side([p for p in profiles[name] if p.executions and p.seconds_per_sample])
+                name: SampledBuild(
+                    [p for p in profiles[name] if p.executions and p.seconds_per_sample]
+                )
                 for name in builds
             }
             for build in others:
@@ -69,7 +71,7 @@ def profile_differences(
                 )
 
 
-def _function(name: str, before: Side, after: Side) -> FunctionChange:
+def _function(name: str, before: SampledBuild, after: SampledBuild) -> FunctionChange:
     costlier = max(before, after, key=lambda side: side.total[name] / side.exposure)
     callers = costlier.callers[name].most_common(3)
     return FunctionChange(
@@ -83,7 +85,7 @@ def _function(name: str, before: Side, after: Side) -> FunctionChange:
 
 
 class _Contrast:
-    def __init__(self, before: Side, after: Side, alpha: float) -> None:
+    def __init__(self, before: SampledBuild, after: SampledBuild, alpha: float) -> None:
         self.before, self.after = before, after
         self.names = sorted(before.total.keys() | after.total.keys())
         self.alpha = alpha / (2 * len(self.names))

@@ -13,7 +13,7 @@ Stack = tuple[str, ...]
 _CLONE_SUFFIXES = re.compile(r"(\.(isra|part|constprop|cold|lto_priv|llvm|localalias)(\.\d+)?)+$")
 
 
-class Tally:
+class StackCounts:
     """Sample counts by function: those in the function itself, and those with its callees."""
 
     def __init__(self, stacks: Counter[Stack], exposure: float) -> None:
@@ -32,11 +32,13 @@ class Tally:
         return self.total if with_callees else self.own
 
 
-class Side(Tally):
+class SampledBuild(StackCounts):
     """The sum of a build's profile rounds."""
 
     def __init__(self, profiles: Sequence[Profile]) -> None:
-        self.rounds = [Tally(_folded(p), p.executions / p.seconds_per_sample) for p in profiles]
+        self.rounds = [
+            StackCounts(_folded(p), p.executions / p.seconds_per_sample) for p in profiles
+        ]
         stacks: Counter[Stack] = Counter()
         for round_ in self.rounds:
             stacks.update(round_.stacks)

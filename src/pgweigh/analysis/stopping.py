@@ -29,7 +29,7 @@ class _Pairing(NamedTuple):
     metric: Metric
     build: BuildInfo
     names: tuple[str, str]
-    pairs: list[cells.Reading]
+    pairs: list[cells.RoundSamples]
 
 
 def rounds_by_row(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose) -> dict[str, int]:
@@ -122,7 +122,9 @@ def _note_index(manifest: Manifest, rounds: Sequence[Round], notes: Sequence[Not
     return NoteIndex(note for note in every if note.level == "voids")
 
 
-def _pairings(manifest: Manifest, by_cell: cells.Readings, voids: NoteIndex) -> Iterator[_Pairing]:
+def _pairings(
+    manifest: Manifest, by_cell: cells.SamplesByCell, voids: NoteIndex
+) -> Iterator[_Pairing]:
     """The comparisons that more rounds could help."""
     for (step, name), readings in by_cell.items():
         if name in PERCENTILES:

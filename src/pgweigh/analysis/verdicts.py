@@ -190,7 +190,7 @@ def _layout_remarks(
         yield f"Code layout alone can cause a change below {cells.LAYOUT_EFFECT:.0%}; {why}."
 
 
-def _observation(reading: cells.Reading, names: tuple[str, str], counted: bool) -> Observation:
+def _observation(reading: cells.RoundSamples, names: tuple[str, str], counted: bool) -> Observation:
     round_, before, after = reading.round, *map(reading.samples.get, names)
     return Observation(
         round_.spec.index,
@@ -205,8 +205,8 @@ def _observation(reading: cells.Reading, names: tuple[str, str], counted: bool) 
 
 def _with_levels(
     result: Result,
-    before: Sequence[cells.Reading],
-    after: Sequence[cells.Reading],
+    before: Sequence[cells.RoundSamples],
+    after: Sequence[cells.RoundSamples],
     comparison: stats.Comparison | None,
 ) -> Result:
     if not before and not after:
@@ -236,7 +236,7 @@ def _with_levels(
     )
 
 
-def _level(readings: Sequence[cells.Reading], build: str) -> stats.Level | None:
+def _level(readings: Sequence[cells.RoundSamples], build: str) -> stats.Level | None:
     if not readings:
         return None
     values = cells.values_of(readings, build)
@@ -245,7 +245,7 @@ def _level(readings: Sequence[cells.Reading], build: str) -> stats.Level | None:
     return stats.level(values)
 
 
-def _bounded(result: Result, pairs: Sequence[cells.Reading]) -> Result:
+def _bounded(result: Result, pairs: Sequence[cells.RoundSamples]) -> Result:
     """A bound gives a verdict only if it is far beyond every round of a side that finished."""
     before, after = result.baseline_value, result.value
     if not before or not after or (result.lower_bound and result.baseline_lower_bound):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pgweigh.bisect.history import Commit
 from pgweigh.errors import BadInput
 from pgweigh.study import BuildSpec, parse_build_spec
-from pgweigh.study.model import Extension
+from pgweigh.study.build_model import Extension
 
 
 def refuse_extension_alone(repository: Path) -> None:

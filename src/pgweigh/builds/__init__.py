@@ -5,7 +5,7 @@ from pgweigh.builds.cache import cache_dir
 from pgweigh.builds.compiling import CompileFailed
 from pgweigh.builds.extensions import with_extensions
 from pgweigh.builds.linking import Layouts, relink
-from pgweigh.builds.opening import Tree, open_builds, open_release, open_tree
+from pgweigh.builds.materialize import Tree, open_builds, open_release, open_tree
 from pgweigh.builds.plan import BuildPlan, describe_builds, plan_builds
 from pgweigh.builds.pruning import CacheItem, list_cache, prune_cache
 

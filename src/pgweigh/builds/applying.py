@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pgweigh.builds import archives, git
 from pgweigh.builds.diffs import FileDiff, Hunk, Line
 from pgweigh.builds.patches import Patch
-from pgweigh.builds.snapshot import SOURCE_DIRECTORIES, Snapshot, is_executable
+from pgweigh.builds.source_tree import SOURCE_DIRECTORIES, SourceTree, is_executable
 from pgweigh.errors import BadInput
 
 _MOST_FUZZ = 2
 _REBASE = "Rebase the patch, or choose the base that it was made for."
 
 
-def apply_patch(snapshot: Snapshot, patch: Patch) -> Snapshot:
+def apply_patch(snapshot: SourceTree, patch: Patch) -> SourceTree:
     liberties: dict[str, list[str]] = {}
     before = snapshot
     for diff in patch.files:
@@ -32,7 +32,7 @@ def apply_patch(snapshot: Snapshot, patch: Patch) -> Snapshot:
     return snapshot.with_notes(notes)
 
 
-def _base_warning(snapshot: Snapshot, patch: Patch) -> list[str]:
+def _base_warning(snapshot: SourceTree, patch: Patch) -> list[str]:
     if not patch.base_commit or (snapshot.commit or "").startswith(patch.base_commit):
         return []
     return [f"{patch.name} has base-commit {patch.base_commit[:10]}, not {snapshot.label}"]
@@ -47,8 +47,8 @@ class _Mismatch(Exception):
 class _Edit:
     """One file's part of a patch."""
 
-    snapshot: Snapshot
-    before: Snapshot
+    snapshot: SourceTree
+    before: SourceTree
     """As it was before the whole patch, which is what git's copies and renames refer to."""
     patch: Patch
     diff: FileDiff
@@ -69,7 +69,7 @@ class _Edit:
             where=f"{self.patch.name}:{line}" if line else self.patch.name,
         )
 
-    def apply(self) -> Snapshot:
+    def apply(self) -> SourceTree:
         diff, snapshot = self.diff, self.snapshot
         moves = "rename from" in diff.git or "copy from" in diff.git
         paths = [self.locate(name) for name in (diff.old, diff.new) if name]

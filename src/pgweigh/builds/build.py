@@ -8,7 +8,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.errors import RunFailed
 from pgweigh.model import BuildInfo
-from pgweigh.study.model import BuildSpec
+from pgweigh.study.build_model import BuildSpec
 
 
 @dataclass(frozen=True)

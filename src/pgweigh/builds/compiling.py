@@ -18,7 +18,7 @@ from pgweigh import hardware, process
 from pgweigh.builds.cache import Entry, Say, cache_failure, digest, make_directory
 from pgweigh.builds.meter import Meter, Status
 from pgweigh.builds.recipe import Recipe, isolated, search_path
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.builds.worktree import WorkTree, open_work_tree
 from pgweigh.errors import RunFailed
 
@@ -37,7 +37,7 @@ class CompileFailed(RunFailed):
 
 @contextlib.contextmanager
 def compiled_tree(
-    source: Snapshot, recipe: Recipe, name: str, say: Say, status: Status
+    source: SourceTree, recipe: Recipe, name: str, say: Say, status: Status
 ) -> Iterator[Compilation]:
     """A locked work tree in which `source` has been compiled."""
     description = f"work tree of {source.major}, {recipe.compiler} {recipe.cflags}"
@@ -87,7 +87,7 @@ class Compilation:
             **self.recipe.variables,
         }
 
-    def compile(self, source: Snapshot, say: Say) -> None:
+    def compile(self, source: SourceTree, say: Say) -> None:
         tree = self.tree
         changed = tree.differences(source)
         if reason := self._reason_to_start_over(source, changed):
@@ -111,7 +111,7 @@ class Compilation:
             raise
         tree.remember(running=False)
 
-    def _reason_to_start_over(self, source: Snapshot, changed: list[str]) -> str | None:
+    def _reason_to_start_over(self, source: SourceTree, changed: list[str]) -> str | None:
         if not self.tree.state["configured"]:
             return self.tree.state.get("new_because") or "an earlier attempt did not get far"
         uses_make = self.recipe.system == "make"

@@ -1,4 +1,7 @@
-"""Unified and context diffs as values. Strict, so that a damaged hunk is never passed over."""
+"""Unified and context diffs as values. Strict, so that a damaged hunk is never passed over.
+
+`git apply` and GNU patch both drop, without a word, the lines by which a hunk outgrows its header.
+"""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ from pgweigh.builds.cache import Say, digest, file_digest, make_readable
 from pgweigh.builds.compiling import CompileFailed, first_errors
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.errors import BadInput, RunFailed
+from pgweigh.study.build_model import Extension
 from pgweigh.study.inputs import BUILD_PRODUCTS
-from pgweigh.study.model import Extension
 
 _EXECUTABLE = "100755"
 

@@ -16,7 +16,7 @@ from pgweigh.builds.cache import Record, digest, file_digest, make_directory, ma
 from pgweigh.builds.parts import configured_in
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import BuildInfo
-from pgweigh.study.model import BuildSpec
+from pgweigh.study.build_model import BuildSpec
 
 OLDEST_MAJOR = 10
 _UNUSED = shutil.ignore_patterns("terminfo", "man", "locale")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 
 
 @dataclass(frozen=True)
@@ -108,16 +108,16 @@ def configured_in(pg_config_h: str) -> tuple[str, ...]:
     )
 
 
-def changed_code(before: Snapshot, after: Snapshot) -> list[str]:
+def changed_code(before: SourceTree, after: SourceTree) -> list[str]:
     changed = (path for path, file in after.files.items() if before.files.get(path) != file)
     return sorted(path for path in changed if path.endswith(_CODE))
 
 
-def differ_by_a_patch(before: Snapshot, after: Snapshot) -> bool:
+def differ_by_a_patch(before: SourceTree, after: SourceTree) -> bool:
     return before.major == after.major and len(changed_code(before, after)) <= _MOST_CHANGED_FILES
 
 
-def touched(before: Snapshot, after: Snapshot) -> set[str]:
+def touched(before: SourceTree, after: SourceTree) -> set[str]:
     """The parts without which some of the change would not be compiled."""
     found = set()
     for path, old, new in versions(before, after):
@@ -128,7 +128,7 @@ def touched(before: Snapshot, after: Snapshot) -> set[str]:
     return {name for name in found if PARTS[name].packages}
 
 
-def uncompiled(before: Snapshot, after: Snapshot, enabled: Collection[str]) -> list[str]:
+def uncompiled(before: SourceTree, after: SourceTree, enabled: Collection[str]) -> list[str]:
     """The changed files of which no changed line reaches the compiler."""
     off = [_OTHER_PLATFORMS, *(part for name, part in PARTS.items() if name not in enabled)]
     return [
@@ -140,7 +140,7 @@ def uncompiled(before: Snapshot, after: Snapshot, enabled: Collection[str]) -> l
     ]
 
 
-def versions(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str, str]]:
+def versions(before: SourceTree, after: SourceTree) -> Iterator[tuple[str, str, str]]:
     """The path, old text and new text of each changed file of code."""
     paths = changed_code(before, after)
     old = dict(before.contents(path for path in paths if path in before.files))
@@ -148,7 +148,7 @@ def versions(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, str, str]
         yield path, old.get(path, b"").decode(errors="replace"), new.decode(errors="replace")
 
 
-def _is_orphan(path: str, before: Snapshot, after: Snapshot) -> bool:
+def _is_orphan(path: str, before: SourceTree, after: SourceTree) -> bool:
     """A new C file that nothing names, as when a patch updates the makefile and not meson.build."""
     skipped = "Makefile" if "meson.build" in after.files else "meson.build"
     others = (p for p, file in after.files.items() if before.files.get(p) != file and p != path)

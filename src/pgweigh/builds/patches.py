@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import email
 import email.policy
+import io
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -15,7 +14,7 @@ from pgweigh import textfile
 from pgweigh.builds import archives, diffs
 from pgweigh.builds.archives import Allowance, Member
 from pgweigh.errors import BadInput
-from pgweigh.study.model import Commit
+from pgweigh.study.build_model import Commit
 
 MAX_PATCH_MEGABYTES = 64
 MAX_PATCH_FILES = 2000
@@ -23,6 +22,7 @@ _DEEPEST_NESTING = 6
 _NAMED_AS_PATCH = re.compile(r"\.(patch|diff)\b", re.I)
 _MAY_HOLD_PATCHES = re.compile(r"^[^.]*$|\.(txt|eml|mbox|mbx|tar|t?gz|t?bz2|t?xz|zip)$", re.I)
 _LEFTOVER = re.compile(r"(^|/)(\.|__MACOSX/)|(~|\.orig|\.rej|\.bak)$")
+# `git mailsplit` and `mailbox` would also split at the first line of an attached patch.
 _COMMIT_START = re.compile(rb"^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001)", re.M)
 _MAIL_START = re.compile(rb"^(?=From (?![0-9a-f]{40,64} Mon Sep 17 )\S+ .*\d\d:\d\d.*\d{4})", re.M)
 _COVER_LETTER = re.compile(r"^Subject: \[[^]]*\b0+/\d+\]", re.M)
@@ -138,14 +138,12 @@ def _patches_in(member: Member, allowance: Allowance, depth: int) -> Iterator[Pa
 
 
 def _as_utf8(content: bytes) -> bytes:
-    if b"\0" in content[:200]:
-        with tempfile.NamedTemporaryFile() as file:
-            Path(file.name).write_bytes(content)
-            try:
-                return textfile.read_text(Path(file.name)).encode(errors="surrogateescape")
-            except BadInput:
-                return b""
-    return content.removeprefix(codecs.BOM_UTF8)
+    """Line ends stay, since they may be the patched file's own."""
+    try:
+        text = textfile.as_text_stream(io.BufferedReader(io.BytesIO(content)), newline="").read()
+    except UnicodeError:
+        return b""  # some other attachment
+    return text.encode(errors="surrogateescape")
 
 
 def _open_mail(message: bytes, label: str) -> tuple[list[Member], bytes]:

@@ -15,9 +15,9 @@ from pgweigh.builds.cache import Entry, Say, digest, say_nothing
 from pgweigh.builds.patches import Patch, read_patches
 from pgweigh.builds.recipe import OLDEST_COMPILED, Recipe, make_recipe, named_options, part_options
 from pgweigh.builds.requirements import check_machine
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.errors import BadInput
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 _SETTING_TABLES = [
     f"src/backend/utils/misc/{name}" for name in ("guc.c", "guc_tables.c", "guc_parameters.dat")
@@ -31,8 +31,8 @@ _Wish = tuple[BuildSpec, list[Patch]]
 class Compiled:
     """What is to be compiled, and how."""
 
-    base: Snapshot
-    source: Snapshot
+    base: SourceTree
+    source: SourceTree
     patches: tuple[str, ...]
     recipe: Recipe
 
@@ -73,7 +73,7 @@ class BuildPlan:
         """A digest of the patched source, tests included, and how it is compiled, if it is."""
         return self.compiled.identity if self.compiled else None
 
-    def change(self, baseline: BuildPlan) -> tuple[Snapshot, Snapshot] | None:
+    def change(self, baseline: BuildPlan) -> tuple[SourceTree, SourceTree] | None:
         """The sources before and after its patch, branch or edit, if it has one."""
         if not self.compiled:
             return None
@@ -129,7 +129,7 @@ def plan_builds(
 ) -> list[BuildPlan]:
     """Compiled builds get the optional parts that are `needed`, and those that a change touches."""
     wishes = _wishes(specs, each_patch)
-    bases: dict[Source, Snapshot] = {}
+    bases: dict[Source, SourceTree] = {}
     for spec, _ in wishes:
         if spec.asks_to_compile and spec.source not in bases:
             bases[spec.source] = load_source(spec.source, say)
@@ -177,7 +177,7 @@ def _with_parts(plan: BuildPlan, names: Collection[str]) -> BuildPlan:
 
 
 def plan_compile(
-    base: Snapshot,
+    base: SourceTree,
     patches: Sequence[Patch],
     cflags: str | None,
     options: Iterable[str],
@@ -193,7 +193,7 @@ def plan_compile(
     return Compiled(base, source, names, make_recipe(source, cflags, options, timed=timed))
 
 
-def load_source(source: Source, say: Say) -> Snapshot:
+def load_source(source: Source, say: Say) -> SourceTree:
     path = source.path or Path.cwd()
     match source.kind:
         case "release":
@@ -217,7 +217,7 @@ def load_source(source: Source, say: Say) -> Snapshot:
     return snapshot
 
 
-def with_diff(snapshot: Snapshot, diff: Path) -> Snapshot:
+def with_diff(snapshot: SourceTree, diff: Path) -> SourceTree:
     return functools.reduce(apply_patch, read_patches([diff]), snapshot)
 
 

@@ -18,7 +18,7 @@ from typing import Literal
 from pgweigh import process
 from pgweigh.builds.cache import digest
 from pgweigh.builds.parts import PARTS
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.errors import BadInput
 
 System = Literal["meson", "make"]
@@ -62,7 +62,7 @@ class Recipe:
 
 
 def make_recipe(
-    source: Snapshot, cflags: str | None, build_options: Iterable[str], *, timed: bool = True
+    source: SourceTree, cflags: str | None, build_options: Iterable[str], *, timed: bool = True
 ) -> Recipe:
     """`build_options` are meson's or configure's, or NAME=VALUE for CC, LDFLAGS and the like."""
     given, variables = {}, {}
@@ -85,7 +85,7 @@ def make_recipe(
     return Recipe(system, compiler, version, flags, options, variables)
 
 
-def _system(source: Snapshot, options: Mapping[str, str], timed: bool) -> System:
+def _system(source: SourceTree, options: Mapping[str, str], timed: bool) -> System:
     if "meson.build" not in source.files:
         return "make"
     # Only make installs the bitcode without which JIT cannot inline. Checks need meson.
@@ -101,7 +101,7 @@ def named_options(build_options: Iterable[str]) -> set[str]:
     return {_parse_option(each)[0] for each in build_options if not each[:1].isupper()}
 
 
-def part_options(source: Snapshot, parts: Iterable[str]) -> list[str]:
+def part_options(source: SourceTree, parts: Iterable[str]) -> list[str]:
     """The build options for those of the parts that the source has."""
     system = _system(source, {}, timed=False)
     known = _known_options(source, system)
@@ -146,7 +146,7 @@ def _for_configure(name: str, value: str) -> str:
     return option if value in ("enabled", "true", *_OFF) else f"{option}={value}"
 
 
-def _known_options(source: Snapshot, system: System) -> list[str]:
+def _known_options(source: SourceTree, system: System) -> list[str]:
     if system == "meson":
         text = source.read("meson_options.txt") or source.read("meson.options") or b""
         return re.findall(r"option\(\s*'(\w+)'", text.decode(errors="replace"))
@@ -160,7 +160,7 @@ def _name_in(system: System, name: str, value: str) -> str:
     return re.split("[-]+", _for_configure(name, value).partition("=")[0], maxsplit=2)[2]
 
 
-def _check_option(source: Snapshot, system: System, option: str, name: str, value: str) -> None:
+def _check_option(source: SourceTree, system: System, option: str, name: str, value: str) -> None:
     """Configure only warns of an unknown option, and would build something else than was meant."""
     is_mesons_own = name.startswith(("b_", "c_", "cpp_")) and name not in ("c_args", "cpp_args")
     if system == "meson" and is_mesons_own:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pgweigh.builds import archives, git
 from pgweigh.builds.cache import Entry, Record, Say, file_digest
-from pgweigh.builds.snapshot import SOURCE_DIRECTORIES, Files, Snapshot, affects_build, file_id
+from pgweigh.builds.source_tree import SOURCE_DIRECTORIES, Files, SourceTree, affects_build, file_id
 from pgweigh.errors import BadInput
 
 MAX_SOURCE_MEGABYTES = 1024
@@ -18,7 +18,7 @@ _LARGEST_LOOSE_FILE = 2**20
 _GIT_MODES = {"100644": "", "100755": "x"}
 
 
-def from_ref(repository: Path, ref: str) -> Snapshot:
+def from_ref(repository: Path, ref: str) -> SourceTree:
     commit = git.resolve(repository, ref)
     files, left_out = {}, []
     for line in git.items(git.git(repository, "ls-tree", "-rz", "--full-tree", commit)):
@@ -29,11 +29,11 @@ def from_ref(repository: Path, ref: str) -> Snapshot:
         else:
             left_out.append(path)
     label = f"{ref} ({commit[:10]})" if not commit.startswith(ref) else commit[:10]
-    snapshot = Snapshot(files, _from_git(repository), label, commit=commit, repository=repository)
+    snapshot = SourceTree(files, _from_git(repository), label, commit=commit, repository=repository)
     return _without_generated(snapshot).with_notes(_left_out(left_out))
 
 
-def from_tree(root: Path) -> Snapshot:
+def from_tree(root: Path) -> SourceTree:
     """The tree as it is now, with new files but without what a build in it generated."""
     if not (root / ".git").exists():
         loose = [
@@ -43,7 +43,7 @@ def from_tree(root: Path) -> Snapshot:
         ]
         paths = _without_tags(git.unignored_files(root, [*SOURCE_DIRECTORIES, *loose]))
         files = {path: identifier for path, identifier, _ in _read_files(root, paths)}
-        snapshot = Snapshot(files, lambda wanted: _read_unchanged(root, wanted), f"tree {root}")
+        snapshot = SourceTree(files, lambda wanted: _read_unchanged(root, wanted), f"tree {root}")
         return snapshot.with_notes(_left_out([p for p in paths if p not in files]))
 
     staged = {}
@@ -59,7 +59,7 @@ def from_tree(root: Path) -> Snapshot:
         if staged.get(path) != identifier.removesuffix("x"):
             held[path] = content
     commit = git.find_commit(root, "HEAD")
-    snapshot = Snapshot(files, _from_git(root), f"tree {root}", held, commit, root)
+    snapshot = SourceTree(files, _from_git(root), f"tree {root}", held, commit, root)
     snapshot = _without_generated(snapshot)
     left_out = [path for path in paths if path not in files and os.path.lexists(root / path)]
     if commit and from_ref(root, commit).digest != snapshot.digest:
@@ -108,7 +108,7 @@ def _read_unchanged(root: Path, files: Files) -> Iterator[bytes]:
         yield content
 
 
-def _without_generated(snapshot: Snapshot) -> Snapshot:
+def _without_generated(snapshot: SourceTree) -> SourceTree:
     """Someone committed a whole tarball. Its generated files would hide changes to their inputs."""
     if "src/backend/parser/gram.c" not in snapshot.files:
         return snapshot
@@ -121,7 +121,7 @@ def _without_generated(snapshot: Snapshot) -> Snapshot:
         return snapshot.without(snapshot.files.keys() - git.unignored_files(Path(directory)))
 
 
-def from_tarball(tarball: Path, say: Say) -> Snapshot:
+def from_tarball(tarball: Path, say: Say) -> SourceTree:
     archives.size_of(tarball, "tarball")
 
     def fill(directory: Path) -> Record:
@@ -135,7 +135,7 @@ def from_tarball(tarball: Path, say: Say) -> Snapshot:
     return from_entry(entry, fill, tarball.name, say)
 
 
-def from_entry(entry: Entry, fill: Callable[[Path], Record], label: str, say: Say) -> Snapshot:
+def from_entry(entry: Entry, fill: Callable[[Path], Record], label: str, say: Say) -> SourceTree:
     """A source that `fill` unpacks into the cache, again if it is pruned before it is read."""
 
     def fetch(files: Files) -> Iterator[bytes]:
@@ -143,7 +143,7 @@ def from_entry(entry: Entry, fill: Callable[[Path], Record], label: str, say: Sa
             yield from _read_unchanged(entry.path / record["root"], files)
 
     with entry.use(fill, say) as record:
-        return Snapshot(record["files"], fetch, label, commit=record["commit"])
+        return SourceTree(record["files"], fetch, label, commit=record["commit"])
 
 
 def unpack_source(tarball: Path, directory: Path) -> Record:

@@ -16,7 +16,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.builds import sources
 from pgweigh.builds.cache import Entry, Record, Say, file_digest, newest_release, version_order
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.deadline import Deadline
 from pgweigh.errors import BadInput, RunFailed
 
@@ -45,7 +45,7 @@ class _Offer:
     by_apt: bool = False
 
 
-def release_source(release: str, say: Say) -> Snapshot:
+def release_source(release: str, say: Say) -> SourceTree:
     """`18` is the newest 18 that can be had; `18.4` is exactly that."""
     offers: list[_Offer] = []
 

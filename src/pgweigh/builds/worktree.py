@@ -25,7 +25,7 @@ from pgweigh.builds.cache import (
     read_record,
     write_record,
 )
-from pgweigh.builds.snapshot import Snapshot, is_executable
+from pgweigh.builds.source_tree import SourceTree, is_executable
 from pgweigh.deadline import POLL_SECONDS
 
 _NEAR = 0.25
@@ -49,7 +49,7 @@ class WorkTree:
         self.state.update(facts)
         write_record(self.root / "state.json", self.state)
 
-    def differences(self, snapshot: Snapshot) -> list[str]:
+    def differences(self, snapshot: SourceTree) -> list[str]:
         """The files to write or remove, with any that were changed behind our back."""
         known = self.state["files"]
         stale = [
@@ -66,7 +66,7 @@ class WorkTree:
             return [0, 0]
         return [status.st_mtime_ns, status.st_size]
 
-    def sync(self, snapshot: Snapshot, paths: list[str]) -> None:
+    def sync(self, snapshot: SourceTree, paths: list[str]) -> None:
         known = self.state["files"]
         known.update({path: [None] for path in paths})  # unknown, should we be killed
         self.remember(major=snapshot.major)
@@ -102,7 +102,9 @@ class WorkTree:
 
 
 @contextlib.contextmanager
-def open_work_tree(key: str, snapshot: Snapshot, description: str, say: Say) -> Iterator[WorkTree]:
+def open_work_tree(
+    key: str, snapshot: SourceTree, description: str, say: Say
+) -> Iterator[WorkTree]:
     """Lock the nearest tree that was set up for `key`. Waiting for one beats compiling another."""
     with contextlib.ExitStack() as stack:
         for attempt in itertools.count():
@@ -125,7 +127,7 @@ def open_work_tree(key: str, snapshot: Snapshot, description: str, say: Say) -> 
         yield tree
 
 
-def _why_new(snapshot: Snapshot, in_use: bool) -> str:
+def _why_new(snapshot: SourceTree, in_use: bool) -> str:
     if in_use:
         return "a check is using the work tree that would serve"
     states = (read_record(entry.path / "files/state.json") for entry in Entry.all("tree-"))
@@ -134,7 +136,7 @@ def _why_new(snapshot: Snapshot, in_use: bool) -> str:
     return f"the cache has no work tree of {snapshot.major}"
 
 
-def _near_trees(key: str, snapshot: Snapshot) -> list[Entry]:
+def _near_trees(key: str, snapshot: SourceTree) -> list[Entry]:
     costs = {}
     for entry in Entry.all("tree-"):
         state = read_record(entry.path / "files/state.json")

@@ -18,7 +18,7 @@ from pgweigh.errors import RunFailed
 from pgweigh.model import Point
 from pgweigh.study import Settings, Study, points
 from pgweigh.study.document import Place
-from pgweigh.study.filling import fill, placeholders
+from pgweigh.study.substitution import fill, placeholders
 from pgweigh.workloads import PointContext
 from pgweigh.workloads.snapshots import Snapshots
 

@@ -27,7 +27,7 @@ from pgweigh.study import (
     settings_for,
     workload_at,
 )
-from pgweigh.study.filling import placeholders
+from pgweigh.study.substitution import placeholders
 from pgweigh.workloads import PointContext, Side
 from pgweigh.workloads.snapshots import setup_variables
 from pgweigh.workloads.upgrade.workload import UpgradeSpec

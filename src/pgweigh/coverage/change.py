@@ -16,7 +16,7 @@ from pgweigh.builds import Build, BuildPlan, parts
 from pgweigh.builds.link_kit import objects_in
 from pgweigh.builds.linking import same_bytes
 from pgweigh.builds.machine_code import same_file
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.coverage.binaries import function_addresses, functions_at, installed
 from pgweigh.coverage.edits import Edits, find_edits
 from pgweigh.coverage.objects import Instruction, function_of, read_object, same_code
@@ -158,7 +158,7 @@ def _ways(symbol: str, code: list[Instruction]) -> Iterator[int]:
             yield from (following.offset, int(found[1], 16))
 
 
-def _catalog_changes(before: Snapshot, after: Snapshot) -> Iterator[str]:
+def _catalog_changes(before: SourceTree, after: SourceTree) -> Iterator[str]:
     """Installed scripts and catalog data in which a line was changed, and not just added."""
     installed_text = re.compile(
         r"src/(include/catalog/.*\.dat|backend/.*\.sql)|contrib/[^/]+/[^/]+\.sql"

@@ -16,12 +16,12 @@ from pgweigh.builds.cache import file_digest
 from pgweigh.builds.extensions import export
 from pgweigh.builds.patches import read_patches
 from pgweigh.builds.plan import load_source, with_diff
-from pgweigh.builds.snapshot import Snapshot, affects_build, is_executable
+from pgweigh.builds.source_tree import SourceTree, affects_build, is_executable
 from pgweigh.errors import BadInput
 from pgweigh.model import Manifest, Note
 from pgweigh.study import BuildSpec, Source, Study, describe_size, input_files, points, workload_at
+from pgweigh.study.build_model import Extension
 from pgweigh.study.inputs import scripts_of
-from pgweigh.study.model import Extension
 from pgweigh.textfile import read_text
 
 INPUTS, SOURCES = "inputs", "sources"
@@ -164,10 +164,10 @@ def _holds_patch(file: Path) -> bool:
         return False
 
 
-def _diff(before: Snapshot, after: Snapshot) -> bytes:
+def _diff(before: SourceTree, after: SourceTree) -> bytes:
     changed = {p for p, _ in before.files.items() ^ after.files.items() if affects_build(p)}
 
-    def files(side: Snapshot) -> Iterator[git.File]:
+    def files(side: SourceTree) -> Iterator[git.File]:
         own = side.contents(sorted(changed & side.files.keys()))
         return ((path, content, is_executable(side.files[path])) for path, content in own)
 

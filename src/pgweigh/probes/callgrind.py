@@ -20,7 +20,7 @@ from pgweigh.cluster import Server, Workspace, procfs, remove_tree
 from pgweigh.deadline import Deadline
 from pgweigh.errors import OutOfTime, RunFailed
 from pgweigh.probes.base import Probe, Reading, Subject
-from pgweigh.probes.newcomers import newcomers_awaited
+from pgweigh.probes.new_backends import new_backends_awaited
 
 # Counting is ten times slower than merely running under valgrind, so it waits for a step,
 # unless the server starts during one.
@@ -77,7 +77,7 @@ class CallgrindProbe(Probe):
                 self._ask(pid, subject.server.deadline, "zero")
         self._collect(subject.server)
         (self._files / "counting").touch()
-        with newcomers_awaited(subject):
+        with new_backends_awaited(subject):
             yield readings
         (self._files / "counting").unlink()
         if count := self._collect(subject.server):

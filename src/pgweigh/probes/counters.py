@@ -14,8 +14,8 @@ from pathlib import Path
 from pgweigh.cluster import Psql, Server
 from pgweigh.model import Note
 from pgweigh.probes.base import Probe, Reading, Subject, Unreadable
-from pgweigh.probes.newcomers import is_client_backend, newcomers_awaited
-from pgweigh.probes.unseen import is_counting, unseen, wait_for_collector
+from pgweigh.probes.new_backends import is_client_backend, new_backends_awaited
+from pgweigh.probes.uncounted_queries import is_counting, uncounted, wait_for_collector
 
 METRICS = ("rows_read", "index_scans", "buffers")
 _AUTOVACUUM = "Autovacuum ran during the step, and its reads are counted."
@@ -86,7 +86,7 @@ class CounterProbe(Probe):
             before = _read(psql)
         except Unreadable as error:
             self.explain_gap(subject, step, self._metrics, str(error))
-        with newcomers_awaited(subject) as staying:
+        with new_backends_awaited(subject) as staying:
             yield readings
         if before is None:
             return
@@ -111,7 +111,7 @@ def counts_by_relation(psql: Psql) -> dict[str, dict[str, int]]:
 
 
 def _read(psql: Psql) -> _Counts:
-    with unseen(psql):
+    with uncounted(psql):
         wait_for_collector(psql)
         rows = psql.ask(_relations_query(psql))
         relations = {oid: tuple(map(int, counts)) for oid, *counts in rows}

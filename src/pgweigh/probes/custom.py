@@ -9,8 +9,8 @@ import statistics
 from collections.abc import Iterator
 
 from pgweigh.probes.base import Probe, Reading, Subject, Unreadable
-from pgweigh.probes.newcomers import newcomers_awaited
-from pgweigh.probes.unseen import report_statistics, unseen, wait_for_collector
+from pgweigh.probes.new_backends import new_backends_awaited
+from pgweigh.probes.uncounted_queries import report_statistics, uncounted, wait_for_collector
 
 _REPORTED_STATISTICS = re.compile(r"\bpg_stat(io)?_(?!(get_)?xact_|statements|activity)", re.I)
 
@@ -26,7 +26,7 @@ class QueryProbe(Probe):
     def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
         readings: list[Reading] = []
         before = self._ask(subject, step) if self._delta else 0.0
-        with newcomers_awaited(subject):
+        with new_backends_awaited(subject):
             yield readings
         if before is not None and (after := self._ask(subject, step)) is not None:
             readings.append(
@@ -40,7 +40,7 @@ class QueryProbe(Probe):
             psql = subject.psql or subject.monitor()
             if delayed := _REPORTED_STATISTICS.search(self._query):
                 report_statistics(psql)
-            with unseen(psql):
+            with uncounted(psql):
                 if delayed:
                     wait_for_collector(psql)
                 rows = psql.ask(self._query)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pgweigh.cluster import Psql, StatementFailed
 from pgweigh.probes import counters, wal
 from pgweigh.probes.base import Unreadable
-from pgweigh.probes.unseen import report_statistics
+from pgweigh.probes.uncounted_queries import report_statistics
 
 METRICS = (*counters.METRICS, *wal.METRICS)
 _ROWS = 500

@@ -23,8 +23,8 @@ ENVIRONMENT = {"PERF_CONFIG": os.devnull, "DEBUGINFOD_URLS": ""}
 Commands = Sequence[Sequence[str]]
 """A perf command, and others to try if it cannot start."""
 
-# A server that starts while the gate is open stops itself, so that perf misses nothing of it.
-_GATE = 'if [ -e "$0/open" ]; then : > "$0/$$"; kill -STOP $$; fi; exec "$@"'
+# A server that starts while the barrier is open stops itself, so that perf misses nothing of it.
+_BARRIER = 'if [ -e "$0/open" ]; then : > "$0/$$"; kill -STOP $$; fi; exec "$@"'
 _ATTEMPTS = 5
 
 
@@ -89,14 +89,14 @@ class Attachment:
 
     def __init__(self, workspace: Workspace, user: process.User | None) -> None:
         self._user = user
-        self._gate = workspace.server_directory("gate")
+        self._barrier = workspace.server_directory("barrier")
         self._files = (workspace.server_directory if user else workspace.client_directory)("perf")
-        self.launcher: process.Argv = ("sh", "-c", _GATE, self._gate)
+        self.launcher: process.Argv = ("sh", "-c", _BARRIER, self._barrier)
         self._perfs: list[_Perf] = []
         self._switch = threading.Lock()
         self._is_on = False
-        self._gate_closed = threading.Event()
-        self._gatekeeper: threading.Thread | None = None
+        self._barrier_closed = threading.Event()
+        self._attacher: threading.Thread | None = None
         self._failure: Exception | None = None
 
     def attach(self, commands: Commands, roots: Iterable[int | None], deadline: Deadline) -> None:
@@ -104,10 +104,10 @@ class Attachment:
         self._commands, self._deadline = commands, deadline
         for root in filter(None, roots):
             self._attach(root)
-        self._gate_closed.clear()
-        (self._gate / "open").touch()
-        self._gatekeeper = threading.Thread(target=self._keep_gate, daemon=True)
-        self._gatekeeper.start()
+        self._barrier_closed.clear()
+        (self._barrier / "open").touch()
+        self._attacher = threading.Thread(target=self._attach_arrivals, daemon=True)
+        self._attacher.start()
 
     def _attach(self, root: int) -> None:
         for command in self._commands:
@@ -126,9 +126,9 @@ class Attachment:
                     break  # it was not a process coming or going that was in the way
         raise perf.failure()
 
-    def _keep_gate(self) -> None:
-        while not self._gate_closed.wait(0.01):
-            for mark in self._gate.glob("[0-9]*"):
+    def _attach_arrivals(self) -> None:
+        while not self._barrier_closed.wait(0.01):
+            for mark in self._barrier.glob("[0-9]*"):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     arrival = psutil.Process(int(mark.name))
                     if arrival.status() == psutil.STATUS_STOPPED and self._has_launched(arrival):
@@ -142,7 +142,7 @@ class Attachment:
                             arrival.resume()
 
     def _has_launched(self, arrival: psutil.Process) -> bool:
-        return str(self._gate) in arrival.cmdline()
+        return str(self._barrier) in arrival.cmdline()
 
     @contextlib.contextmanager
     def switched_on(self) -> Iterator[None]:
@@ -159,7 +159,7 @@ class Attachment:
     @contextlib.contextmanager
     def detached(self) -> Iterator[list[Path]]:
         """The files that perf wrote, named after each postmaster; removed afterwards."""
-        self._close_gate()
+        self._close_barrier()
         if self._failure:
             raise self._failure
         for perf in self._perfs:
@@ -167,11 +167,11 @@ class Attachment:
         yield [perf.output for perf in self._perfs]
         self._discard()
 
-    def _close_gate(self) -> None:
-        (self._gate / "open").unlink(missing_ok=True)
-        self._gate_closed.set()
-        if self._gatekeeper:
-            self._gatekeeper.join()
+    def _close_barrier(self) -> None:
+        (self._barrier / "open").unlink(missing_ok=True)
+        self._barrier_closed.set()
+        if self._attacher:
+            self._attacher.join()
 
     def _discard(self) -> None:
         while self._perfs:
@@ -180,9 +180,9 @@ class Attachment:
             perf.output.unlink(missing_ok=True)
 
     def close(self) -> None:
-        self._close_gate()
+        self._close_barrier()
         self._discard()
-        remove_tree(self._gate)
+        remove_tree(self._barrier)
         remove_tree(self._files)
 
 

@@ -10,7 +10,7 @@ from pgweigh import process
 from pgweigh.cluster import Workspace
 from pgweigh.errors import RunFailed
 from pgweigh.probes.base import Probe, Reading, Subject, Unreadable
-from pgweigh.probes.newcomers import newcomers_awaited
+from pgweigh.probes.new_backends import new_backends_awaited
 from pgweigh.probes.perf import Attachment, Commands, who_may_run
 
 EVENT = "instructions:u"
@@ -56,7 +56,7 @@ class PerfStatProbe(Probe):
     def watch(self, subject: Subject, step: str) -> Iterator[list[Reading]]:
         readings: list[Reading] = []
         self._perf.attach(_commands(), [subject.server.pid], subject.server.deadline)
-        with self._perf.switched_on(), newcomers_awaited(subject):
+        with self._perf.switched_on(), new_backends_awaited(subject):
             yield readings
         with self._perf.detached() as outputs:
             try:

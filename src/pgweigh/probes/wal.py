@@ -14,7 +14,7 @@ from pgweigh.cluster import Psql, StatementFailed
 from pgweigh.deadline import Deadline
 from pgweigh.errors import OutOfTime, RunFailed
 from pgweigh.probes.base import Probe, Reading, Subject
-from pgweigh.probes.newcomers import newcomers_awaited
+from pgweigh.probes.new_backends import new_backends_awaited
 
 METRICS = ("wal_bytes", "wal_records")
 _PAGE_HEADER = 24
@@ -71,7 +71,7 @@ class WalProbe(Probe):
         with _wal_kept(monitor):
             monitor.ask(POSITION)  # a first use reads catalogs, which can write hint bits
             start = int(monitor.ask_value(POSITION))
-            with newcomers_awaited(subject):
+            with new_backends_awaited(subject):
                 yield readings
             end = int(monitor.ask_value(POSITION))
             size = wal_bytes_between(start, end, *map(int, sizes))

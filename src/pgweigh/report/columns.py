@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from pgweigh.report.labels import ascii_line, shorten
-from pgweigh.report.table import Entry, Table
+from pgweigh.report.table import BuildFigures, Table
 
 WIDTH = 72
 _LEAST_LABEL = 22
@@ -58,7 +58,7 @@ def _corner(table: Table) -> str:
     return ascii_line(table.variable or f"{table.metric} {marks(table.footnotes)}")
 
 
-def _outcomes(entries: Sequence[Entry], gap: str) -> list[str]:
+def _outcomes(entries: Sequence[BuildFigures], gap: str) -> list[str]:
     """Change, margin, verdict and footnotes, aligned."""
     change = max(len(entry.change) for entry in entries)
     margin = max(len(entry.margin) for entry in entries)
@@ -138,7 +138,7 @@ def _line_per_build(table: Table, names: dict[str, str]) -> list[str]:
     rows = [list(row.entries) for row in table.rows]
     if len(names) > 1:
         for entries, row in zip(rows, table.rows, strict=True):
-            entries.insert(0, Entry(next(iter(names)), row.baseline_value, "", "", "", ()))
+            entries.insert(0, BuildFigures(next(iter(names)), row.baseline_value, "", "", "", ()))
     entries = [entry for row_entries in rows for entry in row_entries]
     name_width = max(map(len, names.values()))
     value_width = max(len(entry.value) for entry in entries)

@@ -11,7 +11,7 @@ from pgweigh.report.answer import answer
 from pgweigh.report.columns import marks
 from pgweigh.report.labels import one_line, valid_unicode
 from pgweigh.report.review import Block, review_blocks
-from pgweigh.report.table import Entry, Footnotes, Table, tabulate
+from pgweigh.report.table import BuildFigures, Footnotes, Table, tabulate
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _SPECIAL = re.compile(
@@ -103,7 +103,7 @@ def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:
     yield from map(_escape, table.closing)
 
 
-def _entry(entry: Entry) -> list[str]:
+def _entry(entry: BuildFigures) -> list[str]:
     word = entry.verdict if entry.verdict in ("", "same", "unclear") else f"**{entry.verdict}**"
     change = f"{entry.change} {entry.margin}".strip()
     return [

@@ -33,7 +33,7 @@ _CLOCK_TITLES: dict[Clock | None, str] = {"cpu": "CPU time", "elapsed": "Elapsed
 
 
 @dataclass(frozen=True)
-class Entry:
+class BuildFigures:
     """One build's part of a row."""
 
     build: str
@@ -48,7 +48,7 @@ class Entry:
 class Row:
     label: str
     baseline_value: str
-    entries: tuple[Entry, ...]
+    entries: tuple[BuildFigures, ...]
 
 
 @dataclass(frozen=True)
@@ -233,11 +233,11 @@ def _table(
     ]
     shared_numbers = footnotes.numbers(shared)
 
-    def entry(result: Result) -> Entry:
+    def entry(result: Result) -> BuildFigures:
         value = figures.values(result)[1]
         own = footnotes.numbers(text for text in notes_of(result) if text not in shared)
         verdict = figures.verdict_word(result)
-        return Entry(result.build, value, *figures.change(result), verdict, own)
+        return BuildFigures(result.build, value, *figures.change(result), verdict, own)
 
     def row(label: str, members: list[Result]) -> Row:
         fullest = max(members, key=lambda result: result.rounds)

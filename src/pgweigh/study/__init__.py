@@ -1,31 +1,32 @@
 """The typed description of an experiment, from study files and build specs."""
 
+from pgweigh.study.build_model import BuildSpec, Source
 from pgweigh.study.buildspec import parse_build_spec, parse_build_specs
+from pgweigh.study.checks import (
+    CheckSpec,
+    DifferentialCheck,
+    HeadersCheck,
+    IndentCheck,
+    IsolationCheck,
+    MutantsCheck,
+    QueryCheck,
+    RegressCheck,
+    RepeatCheck,
+    UpgradeCheck,
+    WarningsCheck,
+    WorldCheck,
+)
+from pgweigh.study.fields import Settings
 from pgweigh.study.inputs import input_files, script_texts, scripts_of
 from pgweigh.study.loading import checks_study, load_study, review_study
 from pgweigh.study.metrics import metric_catalog, metrics_for
 from pgweigh.study.model import (
     Background,
     BaseWorkload,
-    BuildSpec,
-    CheckSpec,
     CustomMetric,
-    DifferentialCheck,
-    HeadersCheck,
-    IndentCheck,
-    IsolationCheck,
-    MutantsCheck,
     Options,
     PgbenchOptions,
-    QueryCheck,
-    RegressCheck,
-    RepeatCheck,
-    Settings,
-    Source,
     Study,
-    UpgradeCheck,
-    WarningsCheck,
-    WorldCheck,
 )
 from pgweigh.study.sweep import (
     custom_metrics_at,

@@ -9,7 +9,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.errors import BadInput
 from pgweigh.study import commits, extensions, paths
-from pgweigh.study.model import BuildSpec, Commit, Extension, Source
+from pgweigh.study.build_model import BuildSpec, Commit, Extension, Source
 from pgweigh.study.values import SETTING_NAME, check_line, parse_setting
 
 _RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]+)*")

@@ -3,80 +3,141 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import (
+    Field,
+)
 
 from pgweigh.errors import BadInput
-from pgweigh.study import entries, model
-from pgweigh.study.buildspec import parse_build_specs
-from pgweigh.study.entries import Entry, Reader, each
+from pgweigh.study import fields
+from pgweigh.study.build_model import BuildSpec, parse_builds
+from pgweigh.study.fields import (
+    ExistingFile,
+    Globs,
+    Settings,
+    Several,
+    Text,
+    written,
+)
+from pgweigh.study.validation import Frozen, Written, required_keys
 from pgweigh.study.values import nearest
 
 DEFAULT_CHECKS = ("regress", "warnings", "indent")
 
 
-def _old_builds(entry: Entry) -> tuple[model.BuildSpec, ...]:
-    return parse_build_specs(each(entries.text)(entry), repo=entry.repo, directory=entry.directory)
+def _times(value: Any, key: str, _: Written) -> int:
+    if fields.expect(value, key, "a whole number", int) < 1:
+        raise BadInput(f'"{key}" must be at least 1')
+    return int(value)
 
 
-def _times(entry: Entry) -> int:
-    entry.expect("a whole number", int)
-    if entry.value < 1:
-        raise BadInput('"times" must be at least 1')
-    return int(entry.value)
+class RegressCheck(Frozen):
+    name: Literal["regress"] = "regress"
 
 
-_CHECKS: dict[str, tuple[Any, dict[str, Reader]]] = {
-    "regress": (model.RegressCheck, {}),
-    "world": (model.WorldCheck, {"suites": each(entries.text)}),
-    "warnings": (model.WarningsCheck, {}),
-    "headers": (model.HeadersCheck, {}),
-    "indent": (model.IndentCheck, {}),
-    "differential": (
-        model.DifferentialCheck,
-        {"settings": entries.settings, "script": entries.file, "except": each(entries.text)},
-    ),
-    "isolation": (model.IsolationCheck, {"specs": entries.globs}),
-    "upgrade": (model.UpgradeCheck, {"from": _old_builds, "setup": entries.file}),
-    "repeat": (
-        model.RepeatCheck,
-        {"script": entries.file, "background": entries.file, "times": _times},
-    ),
-    "mutants": (model.MutantsCheck, {"patches": entries.globs}),
-    "query": (model.QueryCheck, {"sql": entries.text}),
-}
+class WorldCheck(Frozen):
+    name: Literal["world"] = "world"
+    suites: Several[Text] = ()
+    """Empty means all."""
 
 
-def _known(name: str) -> tuple[Any, dict[str, Reader]]:
-    if name not in _CHECKS:
-        raise BadInput(f'unknown check "{name}"', hint=nearest(name, _CHECKS))
-    return _CHECKS[name]
+class WarningsCheck(Frozen):
+    name: Literal["warnings"] = "warnings"
 
 
-def read_checks(table: Entry) -> dict[str, model.CheckSpec]:
-    def read(entry: Entry) -> Any:
-        check, readers = _known(entry.place.key)
-        entry.expect("true, false or a table", bool, dict)
-        if entry.value is False:
-            return None
-        arguments = table.child(entry.place.key, {}) if entry.value is True else entry
-        return arguments.model(check, readers)
-
-    return {name: check for name, check in entries.named(read)(table).items() if check}
+class HeadersCheck(Frozen):
+    name: Literal["headers"] = "headers"
 
 
-def with_checks(
-    given: Mapping[str, model.CheckSpec], names: Sequence[str]
-) -> dict[str, model.CheckSpec]:
+class IndentCheck(Frozen):
+    name: Literal["indent"] = "indent"
+
+
+class DifferentialCheck(Frozen):
+    name: Literal["differential"] = "differential"
+    settings: Settings = {}
+    script: ExistingFile | None = None
+    """None means the regression suite."""
+    excepted: Several[Text] = Field(default=(), alias="except")
+    """Tests to leave out."""
+
+
+class IsolationCheck(Frozen):
+    name: Literal["isolation"] = "isolation"
+    specs: Globs
+
+
+class UpgradeCheck(Frozen):
+    name: Literal["upgrade"] = "upgrade"
+    old: Annotated[tuple[BuildSpec, ...], written(parse_builds)] = Field(alias="from")
+    setup: ExistingFile | None = None
+
+
+class RepeatCheck(Frozen):
+    name: Literal["repeat"] = "repeat"
+    script: ExistingFile
+    background: ExistingFile | None = None
+    """Run in a loop by another session."""
+    times: Annotated[int, written(_times)] = 50
+
+
+class MutantsCheck(Frozen):
+    name: Literal["mutants"] = "mutants"
+    patches: Globs
+    """One mutant each."""
+
+
+class QueryCheck(Frozen):
+    name: Literal["query"] = "query"
+    sql: Text
+
+
+CheckSpec = Annotated[
+    RegressCheck
+    | WorldCheck
+    | WarningsCheck
+    | HeadersCheck
+    | IndentCheck
+    | DifferentialCheck
+    | IsolationCheck
+    | UpgradeCheck
+    | RepeatCheck
+    | MutantsCheck
+    | QueryCheck,
+    Field(discriminator="name"),
+]
+
+
+_BY_NAME = {each.model_fields["name"].default: each for each in get_args(get_args(CheckSpec)[0])}
+
+
+def _known(name: str) -> Any:
+    if name not in _BY_NAME:
+        raise BadInput(f'unknown check "{name}"', hint=nearest(name, _BY_NAME))
+    return _BY_NAME[name]
+
+
+def _turned_on(table: Any, key: str, _: Written) -> dict[str, Any]:
+    def read(value: Any, name: str) -> Any:
+        _known(name)
+        fields.expect(value, name, "true, false or a table", bool, dict)
+        return value is not False and {"name": name, **({} if value is True else value)}
+
+    return {name: check for name, check in fields.by_key(read)(table, key).items() if check}
+
+
+Checks = Annotated[dict[str, CheckSpec], written(_turned_on)]
+
+
+def with_checks(given: Mapping[str, CheckSpec], names: Sequence[str]) -> dict[str, CheckSpec]:
     """A study's checks, and those that `--check` turns on."""
     checks = dict(given)
-    for name in names:
-        if name in checks:
-            continue
-        check, _ = _known(name)
-        if needed := entries.required_keys(check):
+    for name in (name for name in names if name not in given):
+        if needed := required_keys(_known(name)):
             raise BadInput(
                 f'check "{name}" needs arguments',
                 hint=f'Give it "{needed[0]}" under [checks.{name}] in a study file.',
             )
-        checks[name] = check()
+        checks[name] = _known(name)()
     return checks

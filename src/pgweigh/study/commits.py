@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pgweigh import process
 from pgweigh.errors import BadInput
-from pgweigh.study.model import Commit
+from pgweigh.study.build_model import Commit
 
 FORM = re.compile(r"(commit|revert):(.*)")
 _MOST_COMMITS = 500

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pgweigh.errors import BadInput
-from pgweigh.study.model import BuildSpec
+from pgweigh.study.build_model import BuildSpec
 
 
 def with_flags(

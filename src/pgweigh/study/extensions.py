@@ -7,7 +7,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.errors import BadInput
 from pgweigh.study import paths
-from pgweigh.study.model import Extension
+from pgweigh.study.build_model import Extension
 
 PREFIX = "ext:"
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from pgweigh.errors import BadInput
 from pgweigh.script import is_dump, script_files, variables_used
 from pgweigh.study import paths
+from pgweigh.study.build_model import BuildSpec
+from pgweigh.study.checks import UpgradeCheck
 from pgweigh.study.document import Place
-from pgweigh.study.filling import fill, leaves, placeholders
 from pgweigh.study.metrics import metrics_for
-from pgweigh.study.model import BaseWorkload, BuildSpec, Study, UpgradeCheck
+from pgweigh.study.model import BaseWorkload, Study
+from pgweigh.study.substitution import fill, leaves, placeholders
 from pgweigh.study.sweep import check_cell_count, combinations
 from pgweigh.textfile import open_text
 

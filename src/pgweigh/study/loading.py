@@ -10,16 +10,17 @@ from pgweigh.errors import BadInput
 from pgweigh.model import Value
 from pgweigh.script import is_dump
 from pgweigh.study import paths
+from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
 from pgweigh.study.compiling import shared_flags, with_flags
 from pgweigh.study.document import Place
-from pgweigh.study.filling import with_numbers
+from pgweigh.study.fields import Sweep
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.metrics import check_metrics
-from pgweigh.study.model import BuildSpec, Options, Study
+from pgweigh.study.model import Options, Study
 from pgweigh.study.one_line import check_forms, files_study, pgbench_study, sql_study, with_setup
-from pgweigh.study.studyfile import Preset, StudyFile, Sweep, read_study_file
+from pgweigh.study.studyfile import Preset, StudyFile, read_study_file
 from pgweigh.study.values import checked_setting, checked_variable, nearest
 from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
 
@@ -80,14 +81,8 @@ def load_study(
                 _builds(builds, repo, written.study.builds), cflags, build_options
             ),
             "workloads": {
-                name: with_numbers(workload, root / "workloads" / name).model_copy(
-                    update=chosen.workloads.get(name)
-                )
+                name: workload.model_copy(update=chosen.own_variables(name))
                 for name, workload in written.study.workloads.items()
-            },
-            "metrics": {
-                name: with_numbers(metric, root / "metrics" / name)
-                for name, metric in written.study.metrics.items()
             },
             "checks": with_checks(written.study.checks, checks),
             "options": _options(options or Options(), settings or {}, metrics),

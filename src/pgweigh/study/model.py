@@ -2,91 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SerializeAsAny, field_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    SerializeAsAny,
+    StrictBool,
+    Tag,
+    ValidationInfo,
+    field_validator,
+)
 
-from pgweigh.model import StageName, Value
+from pgweigh.errors import BadInput
+from pgweigh.model import StageName
+from pgweigh.study import fields, paths
+from pgweigh.study.build_model import BuildSpec
+from pgweigh.study.checks import Checks
 from pgweigh.study.document import Place
-from pgweigh.study.kinds import workload_class
-
-Settings = dict[str, str]
-"""Server settings by lower-case name, as PostgreSQL would read them."""
-Count = int | str
-"""A whole number, or text with `${name}` that becomes one at each point."""
-Seconds = float | str
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
-
-
-class Source(Frozen):
-    kind: Literal["release", "installation", "tree", "git", "tarball"]
-    text: str
-    """As the user wrote it; for a release, its number."""
-    path: Path | None = None
-    """The installation, tree, repository or tarball."""
-    ref: str | None = None
-    changes: Path | None = None
-    """A diff on top of the ref: how a run keeps uncommitted or unpublished work."""
-
-
-class Commit(Frozen):
-    """A commit, or its reverse, as a patch. The diff is kept, so no repository is needed later."""
-
-    name: str
-    diff: str
-    """A character for each byte."""
-
-
-class Extension(Frozen):
-    """A directory with a PGXS makefile, as it is or at a commit."""
-
-    name: str
-    """For reports, such as `myext@main`."""
-    path: Path
-    commit: str | None = None
-
-
-class BuildSpec(Frozen):
-    name: str
-    source: Source
-    patches: tuple[Path | Commit, ...] = ()
-    """Files, directories, archives or commits, in order; globs are already expanded."""
-    settings: Settings = {}
-    cflags: str | None = None
-    build_options: tuple[str, ...] = ()
-    initdb: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    reference: bool = False
-    extensions: tuple[Extension, ...] = ()
-
-    @property
-    def asks_to_compile(self) -> bool:
-        has_flags = bool(self.patches or self.cflags or self.build_options)
-        return has_flags or self.source.kind not in ("release", "installation")
+from pgweigh.study.fields import (
+    Arguments,
+    Count,
+    File,
+    Named,
+    Settings,
+    Several,
+    Text,
+    written,
+)
+from pgweigh.study.kinds import DEFAULT_KIND, KINDS, workload_class
+from pgweigh.study.validation import Frozen, Written, at
+from pgweigh.study.values import nearest
 
 
 class Background(Frozen):
-    script: Path | None = None
+    script: File | None = None
     """Without one the sessions are idle."""
-    clients: Count = 1
-    loop: bool = True
+    clients: fields.CountOrZero = 1
+    loop: StrictBool = True
     """Otherwise each session runs the script once, and stays connected."""
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.script and self.loop and int(self.clients))
+        return bool(self.script and self.loop and self.clients)
 
 
-class BaseWorkload(Frozen):
+def _name_or_directory(value: Any, key: str, context: Written) -> str | Path:
+    path = fields.path(value, key, context)
+    return path if "/" in value or value[0] == "." or paths.exists(path / "Makefile") else value
+
+
+class Swept(Frozen):
+    sweep: fields.Sweep | None = None
+    points: fields.Points | None = None
+
+    def check_keys(self) -> None:
+        super().check_keys()
+        self.refuse_both("sweep", "points")
+
+
+class BaseWorkload(Swept):
     """The keys of every workload. A kind's subclass adds its own, and says what it can do."""
 
-    readers: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
-    """For each key of its own, a function of `entries`."""
     gives: ClassVar[tuple[str, ...]] = (
         *("time", "cpu", "instructions", "wal_bytes", "wal_records", "memory"),
         *("buffers", "rows_read", "index_scans"),
@@ -106,25 +85,23 @@ class BaseWorkload(Frozen):
     """Its sessions link a module, in the layout that their round asks for."""
 
     kind: str = ""
-    setup: Path | tuple[Path, ...] | None = None
+    setup: fields.Files | None = None
     """Scripts and dumps, in order."""
-    vacuum: bool = True
+    vacuum: StrictBool = True
     """Run VACUUM ANALYZE after the last dump of the set-up."""
-    database: str | None = None
+    database: Text | None = None
     """None means the one in which the set-up ended."""
-    reset: Path | None = None
-    warmup: Seconds | None = None
-    """Executions of a step; for pgbench, seconds. None leaves it to pgweigh."""
-    cold: bool = False
-    extensions: tuple[str | Path, ...] = ()
+    reset: File | None = None
+    warmup: fields.Executions | None = None
+    """None leaves it to pgweigh."""
+    cold: StrictBool = False
+    extensions: Several[Annotated[str | Path, written(_name_or_directory)]] = ()
     """Names from contrib, or directories with a PGXS makefile."""
     settings: Settings = {}
     schedule: Literal["auto", "duet", "alternate", "solo"] = "auto"
-    metrics: tuple[str, ...] = ()
+    metrics: Several[Text] = ()
     """Empty means the kind's default."""
-    background: tuple[Background, ...] = ()
-    sweep: dict[str, tuple[Value, ...]] | None = None
-    points: tuple[dict[str, Value], ...] | None = None
+    background: Several[Background] = ()
 
     @field_validator("extensions")
     @classmethod
@@ -145,9 +122,16 @@ class BaseWorkload(Frozen):
     def may_duet(self) -> bool:
         return self.in_one_backend and not self.has_follower
 
-    @classmethod
-    def check_keys(cls, entry: Any) -> None:
-        """Refuse keys of its `Entry` that do not go together."""
+    def check_keys(self) -> None:
+        super().check_keys()
+        if self.schedule == "duet" and not self.may_duet:
+            which = "with a follower" if self.has_follower else f'of kind "{self.kind}"'
+            with at("schedule"):
+                raise BadInput(
+                    f"a workload {which} cannot run as a duet",
+                    detail="A duet compares CPU time, which is unfair to a step that waits.",
+                    hint='Use "auto", "alternate" or "solo".',
+                )
 
     def check_builds(self, names: Sequence[str], place: Place) -> None:
         """Refuse a key that names a build which the run lacks."""
@@ -174,107 +158,68 @@ class WorkloadWithStandby(BaseWorkload):
 
 
 class PgbenchOptions(Frozen):
-    script: Path | None = None
-    builtin: str | None = None
+    script: File | None = None
+    builtin: fields.Builtin | None = None
     scale: Count | None = None
     clients: Count = 1
     threads: Count = 1
-    protocol: str = "simple"
-    duration: Seconds | None = None
+    protocol: fields.Protocol = "simple"
+    duration: fields.Duration | None = None
     transactions: Count | None = None
-    args: tuple[str, ...] = ()
+    args: Arguments = ()
+
+    def check_keys(self) -> None:
+        super().check_keys()
+        self.refuse_both("script", "builtin")
+        self.refuse_both("duration", "transactions")
 
 
-def _as_its_kind(value: Any) -> Any:
-    if isinstance(value, dict):
-        return workload_class(value["kind"]).Spec.model_validate(value)
-    return value
+class PgbenchLoad(PgbenchOptions):
+    def check_keys(self) -> None:
+        if self.transactions is None:
+            raise BadInput(
+                '"load" needs the key "transactions"',
+                "With a duration, a faster build would write more WAL and have more to replay.",
+            )
+        super().check_keys()
+
+
+Load = Annotated[
+    Annotated[File, Tag("a file")] | Annotated[PgbenchLoad, Tag("a table")],
+    Discriminator(lambda value: "a table" if isinstance(value, dict | Frozen) else "a file"),
+]
+
+
+def _as_its_kind(table: Any, info: ValidationInfo) -> Any:
+    if not isinstance(table, dict):
+        return table
+    with at("kind"):
+        if (kind := fields.text(table.get("kind", DEFAULT_KIND), "kind")) not in KINDS:
+            raise BadInput(f'"kind" cannot be "{kind}"', hint=nearest(kind, KINDS))
+    spec = workload_class(kind).Spec
+    for key in (key for key in table if key not in spec.written_keys() and info.context):
+        if owners := [name for name in KINDS if key in workload_class(name).Spec.written_keys()]:
+            with at(key):
+                message = f'unknown key "{key}" for a workload of kind "{kind}"'
+                raise BadInput(message, hint=f'It belongs to kind = "{owners[0]}".')
+    return spec.model_validate({**table, "kind": kind}, context=info.context)
 
 
 class CustomMetric(Frozen):
-    sql: str | None = None
-    output: str | None = None
-    unit: str = ""
+    sql: Text | None = None
+    output: fields.Pattern | None = None
+    unit: fields.Word = ""
     better: Literal["lower", "higher", "none"] = "lower"
     read: Literal["after", "delta"] = "after"
-    threshold: float | None = None
+    threshold: fields.Threshold | None = None
 
-
-class RegressCheck(Frozen):
-    name: Literal["regress"] = "regress"
-
-
-class WorldCheck(Frozen):
-    name: Literal["world"] = "world"
-    suites: tuple[str, ...] = ()
-    """Empty means all."""
-
-
-class WarningsCheck(Frozen):
-    name: Literal["warnings"] = "warnings"
-
-
-class HeadersCheck(Frozen):
-    name: Literal["headers"] = "headers"
-
-
-class IndentCheck(Frozen):
-    name: Literal["indent"] = "indent"
-
-
-class DifferentialCheck(Frozen):
-    name: Literal["differential"] = "differential"
-    settings: Settings = {}
-    script: Path | None = None
-    """None means the regression suite."""
-    excepted: tuple[str, ...] = Field(default=(), alias="except")
-    """Tests to leave out."""
-
-
-class IsolationCheck(Frozen):
-    name: Literal["isolation"] = "isolation"
-    specs: tuple[Path, ...]
-
-
-class UpgradeCheck(Frozen):
-    name: Literal["upgrade"] = "upgrade"
-    old: tuple[BuildSpec, ...] = Field(alias="from")
-    setup: Path | None = None
-
-
-class RepeatCheck(Frozen):
-    name: Literal["repeat"] = "repeat"
-    script: Path
-    background: Path | None = None
-    """Run in a loop by another session."""
-    times: int = 50
-
-
-class MutantsCheck(Frozen):
-    name: Literal["mutants"] = "mutants"
-    patches: tuple[Path, ...]
-    """One mutant each."""
-
-
-class QueryCheck(Frozen):
-    name: Literal["query"] = "query"
-    sql: str
-
-
-CheckSpec = Annotated[
-    RegressCheck
-    | WorldCheck
-    | WarningsCheck
-    | HeadersCheck
-    | IndentCheck
-    | DifferentialCheck
-    | IsolationCheck
-    | UpgradeCheck
-    | RepeatCheck
-    | MutantsCheck
-    | QueryCheck,
-    Field(discriminator="name"),
-]
+    def check_keys(self) -> None:
+        self.refuse_both("sql", "output")
+        if not self.sql and not self.output:
+            raise BadInput('a metric needs the key "sql" or "output"')
+        if self.output and self.read == "delta":
+            with at("read"):
+                raise BadInput('read = "delta" is only for a metric with "sql"')
 
 
 class Options(Frozen):
@@ -301,18 +246,21 @@ class Options(Frozen):
     """A review sets it for each of its parts."""
 
 
-class Study(Frozen):
-    title: str | None = None
+class Experiment(Frozen):
+    """The keys that a study has just as its file does."""
+
+    title: Text | None = None
+    settings: Settings = {}
+    sweep: fields.Sweep = {}
+    workloads: Named[Annotated[SerializeAsAny[BaseWorkload], BeforeValidator(_as_its_kind)]] = {}
+    metrics: Named[CustomMetric] = {}
+    checks: Checks = {}
+
+
+class Study(Experiment):
     directory: Path
     """Where scripts and commands run."""
     builds: tuple[BuildSpec, ...]
-    settings: Settings = {}
-    sweep: dict[str, tuple[Value, ...]] = {}
-    workloads: dict[
-        str, Annotated[SerializeAsAny[BaseWorkload], BeforeValidator(_as_its_kind)]
-    ] = {}
-    metrics: dict[str, CustomMetric] = {}
-    checks: dict[str, CheckSpec] = {}
     options: Options = Options()
 
 
@@ -320,7 +268,7 @@ def rewritten(value: Any, replace: Callable[[Any], Any]) -> Any:
     """A copy of a model in which each part that `replace` gives something for is replaced."""
     if (replacement := replace(value)) is not None:
         return replacement
-    if isinstance(value, BaseModel):
+    if isinstance(value, Frozen):
         return value.model_copy(update={name: rewritten(part, replace) for name, part in value})
     if isinstance(value, dict):
         return {key: rewritten(part, replace) for key, part in value.items()}

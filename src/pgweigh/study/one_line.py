@@ -10,10 +10,12 @@ from pathlib import Path
 from pgweigh.errors import BadInput
 from pgweigh.script import is_dump
 from pgweigh.study import paths, unsaved
+from pgweigh.study.document import Place
+from pgweigh.study.fields import BUILTINS
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.model import Study
-from pgweigh.study.pgbench_keys import BUILTINS
 from pgweigh.study.studyfile import StudyFile
+from pgweigh.study.validation import validated
 from pgweigh.study.values import nearest
 
 _KINDS_BY_SUFFIX = {".c": ("c", "source")}
@@ -43,7 +45,7 @@ def check_forms(
 
 
 def _study(name: str, kind: str, **keys: object) -> StudyFile:
-    workloads = {name: workload_class(kind).Spec.model_validate({"kind": kind, **keys})}
+    workloads = {name: validated(workload_class(kind).Spec, {"kind": kind, **keys}, Place())}
     return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
 
 

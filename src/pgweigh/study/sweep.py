@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator
 
 from pgweigh.errors import BadInput
 from pgweigh.model import Point, Value
+from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.document import Place
-from pgweigh.study.filling import fill, placeholders
 from pgweigh.study.metrics import metrics_for
-from pgweigh.study.model import BaseWorkload, BuildSpec, CustomMetric, Study
+from pgweigh.study.model import BaseWorkload, CustomMetric, Study
+from pgweigh.study.substitution import fill, placeholders
 
 MAX_CELLS = 100_000
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Collection, Mapping
 
 from pgweigh.study.document import Place
-from pgweigh.study.filling import fill, leaves, placeholders
+from pgweigh.study.fields import Sweep
 from pgweigh.study.inputs import templates, variables_of
 from pgweigh.study.model import BaseWorkload, Study
-from pgweigh.study.studyfile import Sweep
+from pgweigh.study.substitution import fill, leaves, placeholders
 from pgweigh.study.sweep import check_cell_count, check_size, combinations, variable_names
 from pgweigh.study.values import nearest
 

@@ -50,7 +50,7 @@ class BackgroundSessions(Probe):
 
     def attend(self, server: Server) -> None:
         """Connect them all, unless they already are. A restarted server gets them again."""
-        wanted = [group for group in self._context.spec.background if int(group.clients)]
+        wanted = [group for group in self._context.spec.background if group.clients]
         if not wanted or (server.pid and server.pid == self._postmaster):
             return
         self.leave()
@@ -59,7 +59,7 @@ class BackgroundSessions(Probe):
             return
         quiet: list[Script | None] = []
         for group in wanted:
-            script, count = group.script and self._context.load(group.script), int(group.clients)
+            script, count = group.script and self._context.load(group.script), group.clients
             if script and not (group.loop or _needs_psql(script, self._context.variables)):
                 quiet += [script] * count
             elif script:

@@ -12,18 +12,17 @@ from pgweigh.cluster.clock import Span
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import Point
 from pgweigh.probes.behaviour import Behaviour, observe, write_marks
-from pgweigh.study import BaseWorkload, Study, entries
+from pgweigh.study import BaseWorkload, Study, fields
 from pgweigh.workloads.base import Rehearsal, RoundContext, Session, Step, Work, Workload
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.patience import NeverEnds, Patience
 
 
 class CommandSpec(BaseWorkload):
-    readers = {"run": entries.arguments}
     prints = True
     runs_own_programs = True
 
-    run: tuple[str, ...]
+    run: fields.Arguments
 
     def other_files(self, directory: Path) -> list[Path]:
         relative = (directory / word for word in self.run if not word.startswith("/"))

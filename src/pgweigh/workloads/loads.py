@@ -10,7 +10,7 @@ from pgweigh.cluster import Psql, Server, StatementFailed
 from pgweigh.errors import BadInput
 from pgweigh.model import CheckResult, Note, Point
 from pgweigh.script import load_script
-from pgweigh.study import BaseWorkload, PgbenchOptions, points
+from pgweigh.study import BaseWorkload, fields, model, points
 from pgweigh.workloads.base import Session
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.pgbench.arguments import check_options
@@ -23,8 +23,8 @@ _POSITION = "SELECT pg_current_wal_insert_lsn() - '0/0'"
 class LoadSpec(BaseWorkload):
     once_a_round = True
 
-    load: Path | PgbenchOptions
-    verify: str | None = None
+    load: model.Load
+    verify: fields.Text | None = None
 
     def inspect_load(self, point: Point) -> None:
         if isinstance(self.load, Path):
@@ -53,7 +53,7 @@ class Verification:
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenLoad:
     start: int
     end: int
     """The load's WAL lies between these positions."""
@@ -71,12 +71,12 @@ class Load:
         load = self._load
         return load.set_up(side) if isinstance(load, PgbenchProgram) else self._context.set_up(side)
 
-    def write(self, psql: Psql, when: str) -> Written:
+    def write(self, psql: Psql, when: str) -> WrittenLoad:
         server: Server = psql.server
         psql.ask(_POSITION)  # a first use reads catalogs, which can write hint bits
         start = int(psql.ask_value(_POSITION))
         if isinstance(load := self._load, PgbenchProgram):
-            load.run_transactions(server, int(load.options.transactions or 1))
+            load.run_transactions(server, load.options.transactions or 1)
         else:
             self._context.play(server, load, "the load")
         if int(psql.ask_value(_POSITION)) == start:
@@ -90,7 +90,7 @@ class Load:
                 verification = Verification(self._name(), self._verify, _ask(psql, self._verify))
         except StatementFailed as error:
             raise BadInput(f'the "verify" query fails {when}', error.detail) from None
-        return Written(start, int(psql.ask_value(_POSITION)), verification)
+        return WrittenLoad(start, int(psql.ask_value(_POSITION)), verification)
 
     def _name(self) -> str:
         """Of the check: as short as will tell it from those of the other points."""

@@ -12,7 +12,7 @@ from pgweigh.cluster.datadir import SUPERUSER
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import Point
 from pgweigh.script.dumps import compressor_of, is_archive
-from pgweigh.study import BaseWorkload, Study, entries
+from pgweigh.study import BaseWorkload, Study, fields
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.long_steps import LongWorkload
@@ -27,7 +27,7 @@ _TAKE_VALUES = "FIjLnNPStTU"
 
 
 @dataclass(frozen=True)
-class Dump:
+class Restorable:
     path: Path
     plain: bool
     args: tuple[str, ...]
@@ -35,17 +35,16 @@ class Dump:
 
 
 class RestoreSpec(BaseWorkload):
-    readers = {"dump": entries.path, "args": entries.arguments}
     once_a_round = True
     runs_own_programs = True
 
-    dump: Path | None = None
-    args: tuple[str, ...] = ()
+    dump: fields.File | None = None
+    args: fields.Arguments = ()
 
-    @classmethod
-    def check_keys(cls, entry: entries.Entry) -> None:
-        if not entry.value.keys() & {"dump", "setup"}:
-            raise BadInput(f'"{entry.place.key}" needs the key "dump" or "setup"')
+    def check_keys(self) -> None:
+        super().check_keys()
+        if not (self.dump or self.setup):
+            raise BadInput('a restore needs the key "dump" or "setup"')
 
 
 class Restore(LongWorkload[RestoreSpec]):
@@ -89,7 +88,7 @@ class Restore(LongWorkload[RestoreSpec]):
         files = context.snapshots.get(self, "dump", lambda path: self._write_dump(source, path))
         plain = _wants_plain(self.spec.args)
         args = tuple(word for word in self.spec.args if not plain or word in _ONE_TRANSACTION)
-        self.dump = Dump(files / "dump", plain, args)
+        self.dump = Restorable(files / "dump", plain, args)
         roles = (files / "roles").read_text(encoding="utf-8", errors="surrogateescape")
         roles = roles.replace(f"\nCREATE ROLE {SUPERUSER};\n", "\n")
 
@@ -176,9 +175,9 @@ def _wants_plain(args: tuple[str, ...]) -> bool:
     return any(word in _PLAIN for word in args)
 
 
-def _given_dump(path: Path, args: tuple[str, ...]) -> Dump:
+def _given_dump(path: Path, args: tuple[str, ...]) -> Restorable:
     if path.is_dir() or is_archive(path):
-        return Dump(path, False, args)
+        return Restorable(path, False, args)
     if not path.stat().st_size:
         raise BadInput(f"the dump {path} is empty")
     if compressor_of(path):
@@ -188,4 +187,4 @@ def _given_dump(path: Path, args: tuple[str, ...]) -> Dump:
             f"{extra[0]} is for pg_restore, but {path.name} is a plain dump",
             hint="psql restores all of it, and takes only --single-transaction.",
         )
-    return Dump(path, True, tuple(word for word in args if word in _ONE_TRANSACTION))
+    return Restorable(path, True, tuple(word for word in args if word in _ONE_TRANSACTION))

@@ -20,7 +20,7 @@ from pgweigh.engine.loop import unfinished
 from pgweigh.engine.point import Assignment, Measurement, failed_ending
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.remote import tasks
-from pgweigh.engine.remote.parcel import pack
+from pgweigh.engine.remote.packed_study import pack
 from pgweigh.errors import BadInput, PgweighError, RunFailed
 from pgweigh.model import CheckResult, Ending, Machine, Manifest, Point, Record, Round, RunData
 from pgweigh.study import Study, points
@@ -46,7 +46,7 @@ class Dispatcher:
         self._study = study
         self._method = method
         self._progress = progress
-        self._parcel = pack(study, progress.say)
+        self._packed = pack(study, progress.say)
         self._hosts: dict[str, str] = {}
         try:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
@@ -135,11 +135,11 @@ class Dispatcher:
 
     def _submit(self, task: Callable[..., Any], worker: str, *arguments: Any) -> Any:
         # As bytes, since Dask would look inside the values for work of its own.
-        parcel = self._client.scatter([pickle.dumps(self._parcel)], workers=[worker], hash=False)[0]
+        packed = self._client.scatter([pickle.dumps(self._packed)], workers=[worker], hash=False)[0]
         return self._client.submit(
             _unpickled,
             task,
-            parcel,
+            packed,
             pickle.dumps(arguments),
             workers=[worker],
             key=f"pgweigh-{uuid.uuid4().hex}",
@@ -165,8 +165,8 @@ class Dispatcher:
         return workers
 
 
-def _unpickled(task: Callable[..., Any], parcel: bytes, arguments: bytes) -> Any:
-    return task(pickle.loads(parcel), *pickle.loads(arguments))
+def _unpickled(task: Callable[..., Any], packed: bytes, arguments: bytes) -> Any:
+    return task(pickle.loads(packed), *pickle.loads(arguments))
 
 
 def _collect(job: _Job) -> list[Record]:

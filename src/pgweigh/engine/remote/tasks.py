@@ -18,24 +18,24 @@ from pgweigh.engine.context import RunContext, open_run
 from pgweigh.engine.manifest import describe_run, this_machine
 from pgweigh.engine.point import Assignment, Measurement
 from pgweigh.engine.progress import Progress
-from pgweigh.engine.remote.parcel import Parcel
+from pgweigh.engine.remote.packed_study import PackedStudy
 from pgweigh.model import Manifest, Note, Outline, Record
 
 _MACHINE_LOCK = "\0pgweigh-worker"
 
 
-def describe(parcel: Parcel) -> Manifest:
-    with _run(parcel, None) as (run, _):
+def describe(packed: PackedStudy) -> Manifest:
+    with _run(packed, None) as (run, _):
         manifest = describe_run(run, "")
         builds = tuple(
-            dataclasses.replace(build.info, commit=parcel.commits.get(build.spec.source.text))
+            dataclasses.replace(build.info, commit=packed.commits.get(build.spec.source.text))
             for build in run.builds
         )
     return dataclasses.replace(manifest, builds=builds)
 
 
 def measure(
-    parcel: Parcel,
+    packed: PackedStudy,
     manifest: Manifest,
     assignment: Assignment,
     limit: float | None,
@@ -44,7 +44,7 @@ def measure(
 ) -> None:
     """Each record goes to the queue `mailbox` as it is made, so that none is lost with us."""
     queue = distributed.Queue(mailbox)
-    with _run(parcel, limit) as (run, deadline):
+    with _run(packed, limit) as (run, deadline):
         notes = _other_builds(manifest, run)
 
         def send(record: Record) -> None:
@@ -70,12 +70,12 @@ def _other_builds(manifest: Manifest, run: RunContext) -> list[Note]:
 
 
 @contextlib.contextmanager
-def _run(parcel: Parcel, limit: float | None) -> Iterator[tuple[RunContext, Deadline]]:
+def _run(packed: PackedStudy, limit: float | None) -> Iterator[tuple[RunContext, Deadline]]:
     with (
         _until_abandoned() as wanted,
         _machine_to_ourselves(wanted),
         tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as root,
-        open_run(parcel.unpack(Path(root)), Progress()) as run,
+        open_run(packed.unpack(Path(root)), Progress()) as run,
     ):
         yield run, Deadline(limit, parent=wanted)
 

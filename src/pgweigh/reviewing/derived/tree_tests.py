@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pgweigh.builds.snapshot import Snapshot
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.coverage import Change
 from pgweigh.errors import BadInput
 from pgweigh.reviewing.suite import as_written
@@ -43,7 +43,7 @@ class TestFile:
         return self.path.split("/")[1] if self.path.startswith("contrib/") else None
 
 
-def ranked_tests(before: Snapshot, after: Snapshot, change: Change) -> list[TestFile]:
+def ranked_tests(before: SourceTree, after: SourceTree, change: Change) -> list[TestFile]:
     """The patch's own first, then those of changed modules, then by the words that they share."""
     changed = [path for path, file in after.files.items() if before.files.get(path) != file]
     homes = {str(PurePosixPath(path).parent) for path in changed if not path.startswith("src/test")}
@@ -78,7 +78,7 @@ def ranked_tests(before: Snapshot, after: Snapshot, change: Change) -> list[Test
     return sorted(tests, key=rank)
 
 
-def statements_of(test: TestFile, source: Snapshot, scratch: Path) -> Iterator[str]:
+def statements_of(test: TestFile, source: SourceTree, scratch: Path) -> Iterator[str]:
     """Each ends in a semicolon or COPY's data, and needs no variable, file or temporary table."""
     (file := scratch / "test.sql").write_text(test.text)
     home, data_file = test.path.partition("/sql/")[0], None

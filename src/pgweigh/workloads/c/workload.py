@@ -11,7 +11,7 @@ from pgweigh.builds.installation import new_directory
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
 from pgweigh.probes.behaviour import Behaviour, observe
-from pgweigh.study import BaseWorkload, Study, entries
+from pgweigh.study import BaseWorkload, Study, fields
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.c.module import compile_module, included_files, written_steps
 from pgweigh.workloads.c.session import CSession, StepFailed
@@ -26,10 +26,9 @@ _NO_STEP = "Write one as PGWEIGH_STEP(name) { pgweigh_keep(f(x)); }."
 
 
 class MicrobenchmarkSpec(BaseWorkload):
-    readers = {"source": entries.path}
     in_one_backend = links_own_code = True
 
-    source: Path
+    source: fields.File
 
     def other_files(self, directory: Path) -> list[Path]:
         return included_files(self.source) if self.source.is_file() else []

@@ -27,7 +27,7 @@ class PgbenchProgram:
     def __init__(self, context: PointContext, options: PgbenchOptions) -> None:
         self.context = context
         self.options = options
-        self.clients = int(options.clients)
+        self.clients = options.clients
         self.arguments = parse_arguments(options.args)
         self._scripts: dict[Path, Path] = {}
         """The user's file, by its copy in UTF-8 with `${name}` replaced."""

@@ -89,9 +89,7 @@ class PgbenchSession(Session):
         span = started, time.monotonic()
         busy = (self.group.client_cpu_seconds() - used) / self.group.clock.seconds([span])
         if self.round.purpose in TIMED_PURPOSES:
-            self.notes += bottleneck(
-                busy, int(self._program.options.threads), self._program.clients
-            )
+            self.notes += bottleneck(busy, self._program.options.threads, self._program.clients)
         return Work(max(1, self._pgbench.succeeded()), [span])
 
     def _launch(self, *stretches: Stretch, salt: int = 0) -> RunningPgbench:

@@ -10,10 +10,8 @@ from pathlib import Path
 from pgweigh import hardware
 from pgweigh.model import Note, Point
 from pgweigh.probes.behaviour import Behaviour
-from pgweigh.study import BaseWorkload, PgbenchOptions, Study, entries
-from pgweigh.study.entries import Entry
+from pgweigh.study import BaseWorkload, PgbenchOptions, Study, fields
 from pgweigh.study.model import WorkloadWithStandby
-from pgweigh.study.pgbench_keys import PGBENCH_READERS, check_pgbench_keys
 from pgweigh.workloads import readiness
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import Side
@@ -37,14 +35,11 @@ _COUNTED_SIZES = (3, 10, 30, 100, 300, 1000, 3000, 10_000)
 
 
 class PgbenchSpec(WorkloadWithStandby, PgbenchOptions):
-    readers = {**PGBENCH_READERS, "standby": entries.standby}
     gives = ("tps", "latency", *BaseWorkload.gives)
     default_metrics = ("tps", "latency")
     prints = True
 
-    @classmethod
-    def check_keys(cls, entry: Entry) -> None:
-        check_pgbench_keys(entry)
+    warmup: fields.Seconds | None = None
 
     def other_files(self, directory: Path) -> list[Path]:
         names = (re.sub(r"^(--file=|-f)|@\d+$", "", word) for word in self.args)
@@ -114,9 +109,9 @@ class Pgbench(Workload[PgbenchSpec]):
             needed = min(max(t.warmup_transactions for t in trials), LONGEST_WARM_UP * slowest)
             warmup = counted(max(needed, warmup.seconds * slowest))
         if spec.transactions:
-            return warmup, counted(int(spec.transactions) * clients)
+            return warmup, counted(spec.transactions * clients)
         if spec.duration:
-            return warmup, Stretch(float(spec.duration))
+            return warmup, Stretch(spec.duration)
         seconds = (_WRITING_ROUND_SECONDS if self._writes else _ROUND_SECONDS) / max(2, len(trials))
         seconds = max(seconds, _LEAST_TRANSACTIONS * latency)
         return warmup, counted(seconds * slowest) if self._writes and slowest else Stretch(seconds)
@@ -125,7 +120,7 @@ class Pgbench(Workload[PgbenchSpec]):
         """The transactions in a round that counts; the same on all builds."""
         clients = self._program.clients
         if self.spec.transactions:
-            return int(self.spec.transactions) * clients
+            return self.spec.transactions * clients
         seconds = _INSTRUCTIONS_SECONDS if instructions else _COUNTED_SECONDS
         affordable = seconds * min(t.rate for t in self._trials.values())
         total = max((n for n in _COUNTED_SIZES if n <= affordable), default=_COUNTED_SIZES[0])
@@ -150,7 +145,7 @@ class Pgbench(Workload[PgbenchSpec]):
         ]
 
     def open(self, side: Side, round_: RoundContext) -> PgbenchSession:
-        slow = min(t.rate for t in self._trials.values()) < _SLOW_RATE * int(self.spec.threads)
+        slow = min(t.rate for t in self._trials.values()) < _SLOW_RATE * self.spec.threads
         exact = bool(self.spec.transactions) or (slow and self._writes)
         stretches = self._stretches(side.name)
         if round_.purpose not in TIMED_PURPOSES:

@@ -24,7 +24,7 @@ from pgweigh import process
 from pgweigh.cluster import Server, procfs
 from pgweigh.cluster.clock import epoch_offset
 from pgweigh.errors import RunFailed
-from pgweigh.probes.newcomers import is_asleep
+from pgweigh.probes.new_backends import is_asleep
 
 _LOG_SETTINGS = {
     "log_line_prefix": f"%{mmap.PAGESIZE // 2}p %n ",

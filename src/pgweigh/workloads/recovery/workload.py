@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from pgweigh.cluster import tree_bytes
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
-from pgweigh.study import Study, entries
+from pgweigh.study import Study, fields
 from pgweigh.study.document import Place
-from pgweigh.study.pgbench_keys import read_load
 from pgweigh.study.values import nearest
 from pgweigh.workloads.base import Rehearsal, RoundContext
 from pgweigh.workloads.context import Side
@@ -22,11 +21,10 @@ from pgweigh.workloads.recovery.session import RecoverySession
 
 
 class RecoverySpec(LoadSpec):
-    readers = {"load": read_load, "verify": entries.text, "wal_from": entries.text}
     gives = ("time", "cpu", "instructions", "wal_bytes", "wal_records", "memory")
     starts_its_server = True
 
-    wal_from: str = "each"
+    wal_from: fields.Text = "each"
 
     def check_builds(self, names: Sequence[str], place: Place) -> None:
         if self.wal_from not in (choices := ["each", *names]):

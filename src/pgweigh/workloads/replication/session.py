@@ -14,7 +14,7 @@ from pgweigh.errors import RunFailed
 from pgweigh.probes.wal import wal_bytes_between
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
-from pgweigh.workloads.loads import Written
+from pgweigh.workloads.loads import WrittenLoad
 
 PUBLICATION = "pgweigh"
 MARKER = "public.pgweigh_end_of_load"
@@ -24,7 +24,7 @@ MARKER = "public.pgweigh_end_of_load"
 @dataclass(frozen=True)
 class Backlog:
     primary: Path
-    written: Written
+    written: WrittenLoad
     follower: Path
     seconds: list[float] = field(default_factory=list)
     """What earlier rounds took."""

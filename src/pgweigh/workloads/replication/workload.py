@@ -10,11 +10,10 @@ from pgweigh.cluster import Psql, tree_bytes
 from pgweigh.cluster.follower import SLOT
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
-from pgweigh.study import Settings, Study, describe_size, entries
-from pgweigh.study.pgbench_keys import read_load
+from pgweigh.study import Study, describe_size, fields
 from pgweigh.workloads.base import Rehearsal, RoundContext
 from pgweigh.workloads.context import Side
-from pgweigh.workloads.loads import Load, LoadSpec, Written
+from pgweigh.workloads.loads import Load, LoadSpec, WrittenLoad
 from pgweigh.workloads.long_steps import LongWorkload
 from pgweigh.workloads.replication.session import (
     MARKER,
@@ -31,25 +30,19 @@ _SLOTS = {
 
 
 class ReplicationSpec(LoadSpec):
-    readers = {
-        "mode": entries.choice(*_SLOTS),
-        "load": read_load,
-        "verify": entries.text,
-        "subscription": entries.settings,
-    }
     gives = ("time", "cpu", "wal_bytes")
 
     mode: Literal["physical", "logical"] = "physical"
-    subscription: Settings = {}
+    subscription: fields.Settings = {}
     """Options of CREATE SUBSCRIPTION."""
 
     @property
     def has_follower(self) -> bool:
         return True
 
-    @classmethod
-    def check_keys(cls, entry: entries.Entry) -> None:
-        if "subscription" in entry.value and entry.value.get("mode") != "logical":
+    def check_keys(self) -> None:
+        super().check_keys()
+        if self.subscription and self.mode != "logical":
             raise BadInput('"subscription" needs mode = "logical"')
 
 
@@ -91,7 +84,7 @@ class Replication(LongWorkload[ReplicationSpec]):
             context.snapshots.get(self, (side.name, "follower"), publish) if logical else base
         )
 
-        def write(path: Path) -> tuple[Path, Written]:
+        def write(path: Path) -> tuple[Path, WrittenLoad]:
             with (
                 context.deriving(follower, path, side) as server,
                 Psql(context.client, server) as psql,

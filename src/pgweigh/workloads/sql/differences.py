@@ -13,7 +13,7 @@ from pgweigh.workloads.base import Step
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.sql import plans
 from pgweigh.workloads.sql.answers import Answer
-from pgweigh.workloads.sql.rehearsal import Findings
+from pgweigh.workloads.sql.rehearsal import ScriptTrial
 from pgweigh.workloads.sql.session import SqlSession
 
 _NEW_SAMPLES = 5
@@ -50,8 +50,8 @@ class Comparer:
         self,
         sides: Sequence[Side],
         scripts: Sequence[Script],
-        findings: Mapping[str, Findings],
-        rehearse: Callable[[Side], Findings],
+        findings: Mapping[str, ScriptTrial],
+        rehearse: Callable[[Side], ScriptTrial],
         open_session: Callable[[Side], SqlSession],
         *,
         from_snapshot: bool,
@@ -183,7 +183,7 @@ class Comparer:
         return None
 
 
-def _answer(findings: Findings, step: Step) -> Answer | None:
+def _answer(findings: ScriptTrial, step: Step) -> Answer | None:
     finding = findings.by_span.get(step.span)
     return finding.answer if finding else None
 

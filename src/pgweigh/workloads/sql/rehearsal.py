@@ -27,7 +27,7 @@ _UNLOGGED = re.compile(r"\b(temp|temporary|unlogged|pg_temp)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Finding:
+class StepTrial:
     behaviour: Behaviour
     failed: bool
     read_only: bool
@@ -40,8 +40,8 @@ class Finding:
 
 
 @dataclass
-class Findings:
-    by_span: dict[range, Finding] = field(default_factory=dict)
+class ScriptTrial:
+    by_span: dict[range, StepTrial] = field(default_factory=dict)
     executed: set[int] = field(default_factory=set)
     seconds: dict[int, float] = field(default_factory=dict)
     """Of the statements that were not tried as steps."""
@@ -50,10 +50,10 @@ class Findings:
     """The seconds of set-up before each statement at which a restart would lose nothing."""
     stopped_by: StatementFailure | None = None
     """The failure at which psql exited, as it does under ON_ERROR_STOP."""
-    unfinished: dict[range, Finding] = field(default_factory=dict)
+    unfinished: dict[range, StepTrial] = field(default_factory=dict)
     """Steps that seemed never to end, with their plans and how long they had run."""
 
-    def of(self, span: range) -> Finding | None:
+    def of(self, span: range) -> StepTrial | None:
         return self.by_span.get(span) or self.unfinished.get(span)
 
 
@@ -89,8 +89,8 @@ class Rehearser:
         }
         self._has_unlogged = any(_UNLOGGED.search(s.text) for s in self._script.statements)
 
-    def rehearse(self, only_once: set[range], unfinished: dict[range, Finding]) -> Findings:
-        player, findings = self._player, Findings(unfinished=unfinished)
+    def rehearse(self, only_once: set[range], unfinished: dict[range, StepTrial]) -> ScriptTrial:
+        player, findings = self._player, ScriptTrial(unfinished=unfinished)
         first_queries = self._first_queries
         elapsed = 0.0
         for span in candidate_spans(self._script):
@@ -116,7 +116,7 @@ class Rehearser:
             findings.stopped_by = player.failures[-1]
         return findings
 
-    def _try(self, step: Step, again: bool) -> Finding:
+    def _try(self, step: Step, again: bool) -> StepTrial:
         if step.span in self._rows:
             self._session.background.attend_rehearsal(self._session.server)
         self._session.before_turn(step)
@@ -134,7 +134,7 @@ class Rehearser:
         if compared and not failed and not any(s.command == "EXPLAIN" for s in statements):
             with psql.output.open("rb") as output:
                 answer = digest(output, types, self._masked_types)
-        first = Finding(
+        first = StepTrial(
             behaviour, failed, read_only=False, plan=plan, answer=answer, warnings=warnings
         )
         return self._try_again(step, first, before) if before and not failed else first
@@ -148,7 +148,7 @@ class Rehearser:
             if not self._session.context.spec.cold:
                 yield from state.awaiting_new_session(self._player)
 
-    def _try_again(self, step: Step, first: Finding, before: WriteMarks) -> Finding:
+    def _try_again(self, step: Step, first: StepTrial, before: WriteMarks) -> StepTrial:
         after = write_marks(self._session)
         # Once a transaction has its ID, a write to a table without WAL leaves no mark.
         if replace(before, wal=after.wal) != after or (after.own_xid and self._has_unlogged):

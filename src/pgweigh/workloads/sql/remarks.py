@@ -8,14 +8,14 @@ from textwrap import shorten
 from pgweigh.model import Note
 from pgweigh.script import Script, Statement
 from pgweigh.workloads.base import Step
-from pgweigh.workloads.sql.rehearsal import Findings
+from pgweigh.workloads.sql.rehearsal import ScriptTrial
 
 _MUCH_OF_THE_TIME = 1 / 3
 _LEAST_SECONDS = 0.05
 _SHOWN_CHARACTERS = 40
 
 
-def statement_seconds(findings: Mapping[str, Findings]) -> dict[int, float]:
+def statement_seconds(findings: Mapping[str, ScriptTrial]) -> dict[int, float]:
     """By index, on the build where it took longest."""
     seconds: dict[int, float] = {}
     for found in findings.values():
@@ -48,7 +48,7 @@ def _timings(script: Script) -> Iterator[Statement]:
     return (statement for statement in script.statements if statement.command == "timing")
 
 
-def on_steps(steps: Sequence[Step], findings: Mapping[str, Findings]) -> Iterator[Note]:
+def on_steps(steps: Sequence[Step], findings: Mapping[str, ScriptTrial]) -> Iterator[Note]:
     for step in steps:
         for finding in filter(None, (found.of(step.span) for found in findings.values())):
             yield from (Note(text, step.label, level="warning") for text in finding.warnings)

@@ -13,8 +13,8 @@ from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.script import Row, Script, find_rows, join_queries, load_script, roles
-from pgweigh.study import Study, entries, protected_settings
-from pgweigh.study.model import Count, WorkloadWithStandby
+from pgweigh.study import Study, fields, protected_settings
+from pgweigh.study.model import WorkloadWithStandby
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
@@ -22,7 +22,7 @@ from pgweigh.workloads.sql import remarks, state
 from pgweigh.workloads.sql.differences import Comparer, mentions, types_to_mask
 from pgweigh.workloads.sql.failures import describe, failure_notes, spoils
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
-from pgweigh.workloads.sql.rehearsal import Finding, Findings, NotRepeatable, Rehearser
+from pgweigh.workloads.sql.rehearsal import NotRepeatable, Rehearser, ScriptTrial, StepTrial
 from pgweigh.workloads.sql.session import SqlSession, StartingPlace
 
 _SLOW_SETUP_SECONDS = 0.3
@@ -34,16 +34,11 @@ _STATEFUL = re.compile(r"set_config|advisory|prewarm|\bfetch\b|\bmove\b|\\g", re
 
 
 class SqlSpec(WorkloadWithStandby):
-    readers = {
-        "script": entries.script_or_query_set,
-        "repeat": entries.count,
-        "standby": entries.standby,
-    }
     prints = in_one_backend = True
 
-    script: Path | tuple[Path, ...]
+    script: fields.Scripts
     """Several files are a query set."""
-    repeat: Count | None = None
+    repeat: fields.Count | None = None
 
     def own_setup(self) -> Path | None:
         return self.script if isinstance(self.script, Path) else None
@@ -69,7 +64,7 @@ class Sql(Workload[SqlSpec]):
         self._steps: tuple[Step, ...] = ()
         self._stateless = False
         self._quickest: dict[Hashable, float] = {}
-        self._unfinished: dict[str, dict[range, Finding]] = {s.name: {} for s in context.sides}
+        self._unfinished: dict[str, dict[range, StepTrial]] = {s.name: {} for s in context.sides}
 
     @classmethod
     def inspect(cls, spec: SqlSpec, study: Study, point: Point) -> list[str]:
@@ -198,7 +193,7 @@ class Sql(Workload[SqlSpec]):
         later = (each for each in steps if each.span.start > step.span.start)
         return [Note(text, each.label, build=build, level="voids") for each in later]
 
-    def _rehearse_alone(self, side: Side) -> Findings:
+    def _rehearse_alone(self, side: Side) -> ScriptTrial:
         only_once: set[range] = set()
         unfinished = self._unfinished[side.name]
         while True:
@@ -212,10 +207,10 @@ class Sql(Workload[SqlSpec]):
                 except NeverEnds as error:
                     assert isinstance(error.step, range)
                     behaviour = Behaviour(error.seconds, 0.0)
-                    unfinished[error.step] = Finding(behaviour, False, False, rehearser.plan)
+                    unfinished[error.step] = StepTrial(behaviour, False, False, rehearser.plan)
 
     def _automatic_snapshot(
-        self, rows: tuple[Row, ...], findings: dict[str, Findings]
+        self, rows: tuple[Row, ...], findings: dict[str, ScriptTrial]
     ) -> int | None:
         """Where a restart saves time and changes nothing that is measured, if anywhere."""
         spans = [span for row in rows for span in row.spans]
@@ -239,7 +234,9 @@ class Sql(Workload[SqlSpec]):
         saved = min(found.restart_safe_at[first] for found in findings.values())
         return first if saved > _SLOW_SETUP_SECONDS else None
 
-    def _step(self, row: Row, span: range, findings: dict[str, Findings], pausable: bool) -> Step:
+    def _step(
+        self, row: Row, span: range, findings: dict[str, ScriptTrial], pausable: bool
+    ) -> Step:
         spec = self.spec
         found = {name: f.by_span[span] for name, f in findings.items() if span in f.by_span}
         sound = {name: finding for name, finding in found.items() if not finding.failed}
@@ -258,7 +255,7 @@ class Sql(Workload[SqlSpec]):
             optional=(read_only and not spec.reset and spec.warmup != 0)
             or bool(self._script.parts and not sound),
             pinned=False if spec.standby else None,
-            repeat=row.repeat or (None if spec.repeat is None else int(spec.repeat)),
+            repeat=row.repeat or spec.repeat,
             warmup=None if spec.warmup is None else int(spec.warmup),
             singly=bool(spec.reset or spec.cold),
             pausable=pausable and all(statement.kind != "meta" for statement in statements),

@@ -14,7 +14,8 @@ from pgweigh.cluster.clock import Span
 from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.errors import RunFailed
 from pgweigh.model import Note, Point
-from pgweigh.study import BaseWorkload, BuildSpec, Study, entries, settings_for
+from pgweigh.study import BaseWorkload, BuildSpec, Study, fields, settings_for
+from pgweigh.study.build_model import WrittenSpec
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.control_file import checkpoint_location
@@ -32,13 +33,12 @@ _RESTORING_START = 2
 
 
 class UpgradeSpec(BaseWorkload):
-    readers = {"from": entries.build_spec, "args": entries.arguments}
     gives = ("time", "cpu", "instructions", "wal_bytes")
     starts_its_server = once_a_round = True
     runs_own_programs = True
 
-    old: BuildSpec = Field(alias="from")
-    args: tuple[str, ...] = ()
+    old: WrittenSpec = Field(alias="from")
+    args: fields.Arguments = ()
 
     def old_build(self) -> BuildSpec:
         return self.old

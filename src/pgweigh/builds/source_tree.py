@@ -34,7 +34,7 @@ def affects_build(path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SourceTree:
     files: Files = field(repr=False)
     fetch: Callable[[Files], Iterable[bytes]]
     """Gives the contents of some of the files, in their order."""
@@ -69,15 +69,15 @@ class Snapshot:
         if wanted:
             yield from zip(wanted, self.fetch(wanted), strict=True)
 
-    def with_file(self, path: str, content: bytes, executable: bool) -> Snapshot:
+    def with_file(self, path: str, content: bytes, executable: bool) -> SourceTree:
         files = {**self.files, path: file_id(content, executable)}
         return dataclasses.replace(self, files=files, held={**self.held, path: content})
 
-    def without(self, paths: Iterable[str]) -> Snapshot:
+    def without(self, paths: Iterable[str]) -> SourceTree:
         files = dict(self.files)
         for path in paths:
             del files[path]
         return dataclasses.replace(self, files=files)
 
-    def with_notes(self, notes: Iterable[str]) -> Snapshot:
+    def with_notes(self, notes: Iterable[str]) -> SourceTree:
         return dataclasses.replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))

@@ -23,7 +23,7 @@ _AS_SUPERUSER = "SET LOCAL SESSION AUTHORIZATION DEFAULT;\nSET LOCAL ROLE NONE;"
 
 
 @contextlib.contextmanager
-def unseen(psql: Psql) -> Iterator[None]:
+def uncounted(psql: Psql) -> Iterator[None]:
     """Surround queries with a block that is rolled back, and in which nothing is counted.
 
     The backend reports no statistics while it lasts.
@@ -56,7 +56,7 @@ def is_counting(psql: Psql) -> bool:
 def report_statistics(psql: Psql) -> None:
     """Have the backend report its counts now, unless it is in a transaction."""
     if psql.server.build.major >= _NO_COLLECTOR_SINCE:
-        with unseen(psql):
+        with uncounted(psql):
             psql.ask("SELECT pg_catalog.pg_stat_force_next_flush()")
     else:
         psql.server.deadline.sleep(_COLLECTOR_DELAY_SECONDS, "the wait for statistics")
@@ -64,7 +64,7 @@ def report_statistics(psql: Psql) -> None:
 
 
 def wait_for_collector(psql: Psql) -> None:
-    """Inside `unseen`: until the session sees all that was reported before now."""
+    """Inside `uncounted`: until the session sees all that was reported before now."""
     if psql.server.build.major >= _NO_COLLECTOR_SINCE:
         return
     now = psql.ask_value("SELECT EXTRACT(epoch FROM pg_catalog.clock_timestamp())")

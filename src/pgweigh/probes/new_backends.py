@@ -14,7 +14,7 @@ _PATIENCE_SECONDS = 5.0
 
 
 @contextlib.contextmanager
-def newcomers_awaited(subject: Subject) -> Iterator[list[int]]:
+def new_backends_awaited(subject: Subject) -> Iterator[list[int]]:
     """On exit, wait for them to end, as for a backend that the script has left with \\c.
 
     The list is then filled with those that stay.
@@ -28,15 +28,15 @@ def newcomers_awaited(subject: Subject) -> Iterator[list[int]]:
 def _wait(server: Server, known: Collection[int | None]) -> list[int]:
     started = last_work = time.monotonic()
     used: dict[int, float] = {}
-    while newcomers := [pid for pid in server.pids() if pid not in known]:
+    while backends := [pid for pid in server.pids() if pid not in known]:
         now = time.monotonic()
-        before, used = used, {pid: procfs.cpu_seconds(pid) for pid in newcomers}
-        if used != before or not all(map(is_asleep, newcomers)):
+        before, used = used, {pid: procfs.cpu_seconds(pid) for pid in backends}
+        if used != before or not all(map(is_asleep, backends)):
             last_work = now
         if now - last_work > _IDLE_SECONDS or now - started > _PATIENCE_SECONDS:
             break
         server.deadline.sleep(0.002, "the end of a session")
-    return newcomers
+    return backends
 
 
 def is_asleep(pid: int) -> bool:

@@ -16,7 +16,7 @@ from pgweigh.builds.extensions import with_own_extensions
 from pgweigh.builds.meter import Status, show_nothing
 from pgweigh.builds.plan import BuildPlan, Compiled, plan_builds
 from pgweigh.builds.recipe import System
-from pgweigh.study.model import BuildSpec, Source
+from pgweigh.study.build_model import BuildSpec, Source
 
 
 @contextlib.contextmanager

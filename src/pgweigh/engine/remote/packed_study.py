@@ -13,10 +13,11 @@ from typing import Any
 
 from pgweigh.builds.extensions import export
 from pgweigh.builds.plan import load_source
-from pgweigh.builds.snapshot import is_executable
+from pgweigh.builds.source_tree import is_executable
 from pgweigh.errors import BadInput
 from pgweigh.study import Source, Study, input_files
-from pgweigh.study.model import Extension, rewritten
+from pgweigh.study.build_model import Extension
+from pgweigh.study.model import rewritten
 
 _MOST_BYTES = 1 << 30
 _SOURCES = Path("/pgweigh-sources")
@@ -24,7 +25,7 @@ _SOURCES = Path("/pgweigh-sources")
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedStudy:
     study: Study
     files: dict[Path, tuple[bytes, int]]
     """Contents and modes, by their paths on the sending machine."""
@@ -51,7 +52,7 @@ class Parcel:
         return study
 
 
-def pack(study: Study, say: Callable[[str], None]) -> Parcel:
+def pack(study: Study, say: Callable[[str], None]) -> PackedStudy:
     """Checks stay behind: they run on this machine."""
     study = study.model_copy(update={"checks": {}})
     paths = [path for path in input_files(study) if path.is_file()]
@@ -86,7 +87,7 @@ def pack(study: Study, say: Callable[[str], None]) -> Parcel:
             packed[value] = Source(kind="tarball", text=value.text, path=path)
         return packed[value]
 
-    return Parcel(rewritten(study, as_files), files, commits)
+    return PackedStudy(rewritten(study, as_files), files, commits)
 
 
 def _tarball(source: Source, say: Callable[[str], None]) -> tuple[bytes, str | None]:
