@@ -14,6 +14,7 @@ from pgweigh.analysis.points import PointRecords, counted_rounds
 from pgweigh.analysis.values import Observation, Result, Verdict
 from pgweigh.model import BuildInfo, Manifest, Metric, Note
 
+NO_TIME = "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
 _STRONG_SKEW = 1.5
 _ROUND_TRIP = 0.001
 _ROUND_TRIP_NOTE = (
@@ -125,9 +126,7 @@ class PointResults:
         if ending and ending.failure:
             return f"No value: {ending.failure.message}"
         if ending and ending.reason == "time limit":
-            return (
-                "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
-            )
+            return NO_TIME
         return "No value: no round measured this on every side."
 
     def _doubts(

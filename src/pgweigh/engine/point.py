@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pgweigh.analysis.verdicts import NO_TIME
 from pgweigh.deadline import Deadline
 from pgweigh.engine import agreement, planning, profiling, tracing
 from pgweigh.engine.context import RunContext
@@ -159,7 +160,9 @@ class Measurement:
                 if self._rounds:
                     return "time limit"
                 if finished.samples:
-                    self._keep(finished)
+                    measured = {sample.step for sample in finished.samples}
+                    late = (Note(NO_TIME, row) for row in wanted.rows if row not in measured)
+                    self._keep(replace(finished, notes=(*finished.notes, *late)))
                 self._refuse_failed_steps()
                 raise performance.cut_by
             self._learn_from(performance)

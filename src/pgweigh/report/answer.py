@@ -9,6 +9,7 @@ from pgweigh.analysis import Analysis, Result
 from pgweigh.analysis.notes import listed
 from pgweigh.report import figures
 from pgweigh.report.query_sets import rank
+from pgweigh.report.review import review_answer
 from pgweigh.report.table import metric_title
 
 _SPEEDS = ("time", "tps")
@@ -18,7 +19,7 @@ _TOLD_IN_FULL = 4
 
 def answer(analysis: Analysis) -> str:
     if analysis.review:
-        return ""
+        return " ".join(review_answer(analysis, analysis.review))
     return " ".join([*_comparisons(analysis), *_troubles(analysis)]) or "Nothing was measured."
 
 
@@ -61,7 +62,6 @@ def _clause(rows: Sequence[Result]) -> str:
         leader = own[0]
         text = {
             "same": f"the same within {max(row.threshold for row in own) * 100:g}%",
-            "unclear": "not clearly different" if leader.ratio and not leader.voided else "unclear",
             "": "without a value",
         }.get(word, word)
         if len(rows) > 1:

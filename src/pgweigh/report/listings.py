@@ -31,10 +31,11 @@ def _folded(line: str) -> Iterator[str]:
         yield line
         return
     current, in_comment = "", False
+    indent = " " * min(20, len(line) - len(line.lstrip()))
     for piece in _PIECE.findall(line):
         if current.strip() and len(current + piece.rstrip()) > room:
             yield current.rstrip()
-            current = "-- " if in_comment else "    "
+            current = indent + ("-- " if in_comment else "    ")
         in_comment |= "--" in re.sub("'[^']*'", "", piece)
         current += piece
     yield current

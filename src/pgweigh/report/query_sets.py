@@ -33,7 +33,7 @@ def shown_rows(rows: Rows) -> list[str]:
     if len(rows) <= _ALL_SHOWN or any(r.build == r.baseline for r in rows[ordered[0]]):
         return ordered
     everywhere = set.intersection(*({w for r in own for w in r.warnings} for own in rows.values()))
-    limits = {2: _SHOWN_GAINS, 3: _SHOWN_DOUBTS, 4: 0}
+    limits = {1: _SHOWN_DOUBTS, 2: _SHOWN_GAINS, 3: _SHOWN_DOUBTS, 4: 0}
     shown = []
     for group in range(5):
         members = [step for step in ordered if ranks[step][0] == group]
@@ -41,7 +41,7 @@ def shown_rows(rows: Rows) -> list[str]:
             step
             for place, step in enumerate(members)
             if place < limits.get(group, len(members))
-            or any(set(result.warnings) - everywhere for result in rows[step])
+            or any(set(r.warnings) - everywhere or r.lower_bound for r in rows[step])
         ]
     return shown or ordered[:1]
 

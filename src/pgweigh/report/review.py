@@ -42,7 +42,6 @@ def judged_only(analysis: Analysis) -> Analysis:
 def review_blocks(analysis: Analysis, footnotes: Footnotes) -> Iterator[Block]:
     review = analysis.review
     assert review
-    yield Text("paragraph", " ".join(_answer(analysis, review)))
     if review.problems:
         yield Text("heading", "Crashes, errors and different results")
         yield from _problems(review.problems)
@@ -65,7 +64,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _answer(analysis: Analysis, review: Review) -> Iterator[str]:
+def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
     names = listed(build.name for build in analysis.builds[1:])
     if not (review.screened or review.problems):
         yield f"Nothing was measured on {names}."

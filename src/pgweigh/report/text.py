@@ -27,7 +27,7 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
     if analysis.manifest.title:
         title = wrap(analysis.manifest.title)
         yield [*title, "=" * max(map(len, title))]
-    yield wrap(opening) if (opening := answer(analysis)) else []
+    yield wrap(answer(analysis))
     yield [line for text in analysis.warnings for line in wrap(text, "WARNING: ")]
     if analysis.review:
         numbered = Footnotes(analysis)

@@ -74,9 +74,10 @@ def variables_of(study: Study, name: str, root: Place) -> set[str]:
 
 def scripts_of(workload: BaseWorkload) -> list[Path]:
     """Of a workload whose variables are filled in."""
+    in_order = sorted(leaves(workload, Place()), key=lambda leaf: leaf[1].key != "setup")
     return [
         file
-        for leaf, place in leaves(workload, Place())
+        for leaf, place in in_order
         if isinstance(leaf, Path) and _is_script(leaf, place)
         for file in script_files(leaf)
     ]
