@@ -1,11 +1,13 @@
 import json
 import resource
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 from made_up_runs import MACHINE, manifest
 
+import pgweigh
 from pgweigh import model
 from pgweigh.analysis import analyse
 from pgweigh.errors import BadInput, RunFailed
@@ -173,3 +175,25 @@ def test_later_keys_are_skipped_but_a_later_format_is_refused(run):
     file.write_text(json.dumps(stored | {"format": FORMAT + 1}))
     with pytest.raises(BadInput, match="newer pgweigh"):
         RunDirectory.open(run.path)
+
+
+def test_an_unfinished_run_of_format_1_can_be_resumed_and_repeated(tmp_path, server, short_rounds):
+    """It is moved to this machine: its paths, its host, and the release that can be had now."""
+    stored = Path(__file__).parent / "format-1-unfinished"
+    before = RunDirectory.open(stored).manifest
+    moves = {
+        "/srv/bench": str(stored),
+        f'"{before.machine.host}"': f'"{socket.gethostname()}"',
+        before.builds[0].identity: server.build.info.identity,
+    }
+    (directory := tmp_path / "run").mkdir()
+    for name in ("manifest.json", "records.jsonl"):
+        text = (stored / name).read_text()
+        for old, new in moves.items():
+            text = text.replace(old, new)
+        (directory / name).write_text(text)
+    (first,) = pgweigh.load(directory).results[0].observations
+    (result,) = pgweigh.resume(directory).results
+    assert (result.rounds, result.observations[0].value) == (2, first.value)
+    again = pgweigh.run(directory, options=pgweigh.Options(rounds=1), out=tmp_path / "again")
+    assert (again.results[0].step, again.results[0].params) == (result.step, {"n": 500})

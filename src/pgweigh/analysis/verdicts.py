@@ -13,6 +13,7 @@ from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts
 from pgweigh.analysis.points import PointRecords, counted_rounds
 from pgweigh.analysis.values import Observation, Result, Verdict
 from pgweigh.model import BuildInfo, Manifest, Metric, Note
+from pgweigh.study.metrics import PERCENTILES
 
 NO_TIME = "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
 _STRONG_SKEW = 1.5
@@ -141,7 +142,8 @@ class PointResults:
         if judgement.finding == "unclear":
             if abs(change.mean) > max(change.half_width, limit):
                 yield self._why_no_verdict(manifest, change.rounds)
-            yield self._way_to_a_verdict(result, judgement)
+            if result.metric not in PERCENTILES:  # no round is run for their sake
+                yield self._way_to_a_verdict(result, judgement)
         if abs(change.skew) > _STRONG_SKEW and change.half_width > limit / 4:
             yield (
                 f"The rounds are strongly skewed (over {_STRONG_SKEW}): a few lie far out, so the "

@@ -45,8 +45,18 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
         ]
         verb = "is" if speeds else "is,"
         yield f"Against {analysis.baseline}, {build} {verb} {'; '.join(clauses)}."
+        yield from _mean_of_queries(analysis, build)
     if rest := ordered[_TOLD_IN_FULL:]:
         yield f"The tables also have {listed(rest)}."
+
+
+def _mean_of_queries(analysis: Analysis, build: str) -> Iterator[str]:
+    sets = {point for point, outline in analysis.outlines.items() if outline.query_set}
+    own = [
+        s for s in analysis.summary if s.point in sets and (s.build, s.metric) == (build, "time")
+    ]
+    if len(own) == 1 and own[0].ratio:
+        yield f"The geometric mean of the times is {figures.overall(own[0].ratio, own[0].interval)}."
 
 
 def _follows_speed(result: Result) -> bool:

@@ -49,6 +49,8 @@ function regressionsFirst(a, b) {
   return rank(a) - rank(b) || (rank(a) < 2 ? sizeOrder(a, b) : 0);
 }
 
+const breakable = (name) => name.split(/(?<=[,+])/).flatMap((part) => [part, element("wbr")]);
+
 function drawResults(rows, pages, report) {
   const { builds, notes } = report;
   const compared = builds.length > 1;
@@ -57,8 +59,8 @@ function drawResults(rows, pages, report) {
     element("th.label", {}, "Step"),
     builds.length > 2 && element("th.build", {}, "Build"),
     element("th.metric", {}, "Metric"),
-    compared && element("th.number.name", {}, builds[0]),
-    element("th.number.name", {}, builds.length > 2 ? "Value" : builds.at(-1)),
+    compared && element("th.number.name", {}, breakable(builds[0])),
+    element("th.number.name", {}, builds.length > 2 ? "Value" : breakable(builds.at(-1))),
     compared && element("th.number", {}, "Change"), element("th.margin", {}, "95%"),
     plotHead, element("th", {}, compared ? "Verdict" : ""));
   const lines = rows.map((row) => resultLine(row, report));

@@ -1,0 +1,1 @@
+create table t as select generate_series(1, 1000) a;
