@@ -3,6 +3,7 @@ import html
 import io
 import json
 import re
+import shlex
 import subprocess
 from dataclasses import replace
 
@@ -229,7 +230,10 @@ def test_no_word_of_a_command_or_a_label_is_cut():
     query = "SELECT region, count(*) FROM orders o JOIN customers c ON c.id = o.customer GROUP BY 1"
     cells = {f"{query} [enable_hashagg={value}]": SIDES for value in ("on", "off")}
     text = render(analyse(run(finished(cells), command=f"pgweigh run {path} -b a")), "text")
-    assert path in text.split()
+    command = text[text.index("pgweigh run") :]
+    assert shlex.split(command.replace("\\\n", "")) == ["pgweigh", "run", path, "-b", "a"]
+    assert all(line.endswith(("/\\", " \\")) for line in command.splitlines()[:-1])
+    assert max(map(len, text.splitlines())) <= 72
     labels = [line for line in text.splitlines() if line.startswith("SELECT")]
     assert [label.split()[-1] for label in labels] == [
         "[enable_hashagg=on]",

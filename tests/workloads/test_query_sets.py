@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from support import all_notes, command, steps
@@ -74,7 +75,10 @@ def test_a_regression_comes_first_with_its_plan(folder, short_rounds):
     )
     worse = "b=18,enable_indexscan=off,enable_indexonlyscan=off"
     text = run_on(folder, ["a=18", worse], rounds=3).report()
-    assert [line.split()[0] for line in text.splitlines() if line[:1] == "q"] == ["q15", "q2"]
+    assert [line.split()[0] for line in text.splitlines() if re.match(r"q\d+ ", line)] == [
+        "q15",
+        "q2",
+    ]
     assert "The plan differs: Index Only Scan" in " ".join(text.split())
 
 

@@ -57,10 +57,13 @@ def test_no_program_outlives_an_interrupted_upgrade(study, tmp_path, how):
     (tmp_path / "study.toml").write_text(study())
     with start("run", tmp_path, "-b", "18", "--rounds", "9", "--out", tmp_path / "run") as run:
         try:
-            wait_for(lambda: descendants(run, "pg_dump") or run.poll() is not None)
+            # Being a descendant is also what keeps a server's CPU from counting as outside load.
+            wanted = ("pg_dump", "postgres -D")
+            wait_for(
+                lambda: all(descendants(run, name) for name in wanted) or run.poll() is not None
+            )
             programs = descendants(run)
-            # Being a descendant is also what keeps its CPU from counting as outside load.
-            assert descendants(run, "postgres -D")
+            assert run.poll() is None
         finally:
             run.send_signal(how)
         run.communicate()

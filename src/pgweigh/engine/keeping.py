@@ -103,8 +103,10 @@ class Keeper:
     def completed(self, manifest: Manifest) -> Manifest:
         """Copy the workloads' files too, as they are now that measuring begins."""
         self._copy(input_files(self._study))
-        folders = (Path(name).parent for name in self._digests)
-        self._root = Path(os.path.commonpath([self._study.directory, *folders]))
+        folders, directory = [Path(name).parent for name in self._digests], self._study.directory
+        if not folders or any(w.other_files(directory) for w in self._study.workloads.values()):
+            folders.append(directory)
+        self._root = Path(os.path.commonpath(folders))
         return dataclasses.replace(
             manifest,
             inputs=self._digests,

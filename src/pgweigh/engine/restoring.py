@@ -64,9 +64,9 @@ def kept_study(
         return None
 
     restored: Study = rewritten(study, moved)
-    if restored.directory.is_relative_to(folder):
-        restored.directory.mkdir(parents=True, exist_ok=True)
-    return restored
+    working = moved(study.directory) or folder / INPUTS
+    working.mkdir(parents=True, exist_ok=True)
+    return restored.model_copy(update={"directory": working})
 
 
 def _lay_out(

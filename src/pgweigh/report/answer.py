@@ -56,7 +56,8 @@ def _mean_of_queries(analysis: Analysis, build: str) -> Iterator[str]:
         s for s in analysis.summary if s.point in sets and (s.build, s.metric) == (build, "time")
     ]
     if len(own) == 1 and own[0].ratio:
-        yield f"The geometric mean of the times is {figures.overall(own[0].ratio, own[0].interval)}."
+        mean = figures.overall(own[0].ratio, own[0].interval)
+        yield f"The geometric mean of the times is {mean}."
 
 
 def _follows_speed(result: Result) -> bool:

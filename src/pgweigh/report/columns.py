@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 
@@ -25,11 +26,17 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         break_on_hyphens=False,
         break_long_words=False,
     )
-    # A word is never cut, so a long one gives up its indentation, or passes the margin.
+    # A word is never cut. A long one gives up its indentation, and a path is folded at a slash.
     fitted = []
     for line in lines:
         start, _, word = line.rpartition(" ")
-        fitted += [line] if len(line) <= WIDTH else [start.rstrip(), word.rjust(WIDTH)]
+        if len(line) <= WIDTH or len(word) <= WIDTH:
+            fitted += [line] if len(line) <= WIDTH else [start.rstrip(), word.rjust(WIDTH)]
+        else:
+            fitted += [
+                start.rstrip(),
+                *re.findall(rf".{{1,{WIDTH}}}$|.{{1,{WIDTH - 1}}}/|[^/]+/?", word),
+            ]
     return [line for line in fitted if line] or [first.rstrip()]
 
 

@@ -165,5 +165,15 @@ def _command(start: str, command: str) -> list[str]:
             if line.removesuffix(option).strip():
                 lines.append(line.removesuffix(option) + "\\")
             line = " " * max(0, min(12, WIDTH - 2 - len(option + quoted))) + option
-        line += f"{quoted} "
+        # A path that no line can hold is folded after a slash; the next line is not indented.
+        for part in re.split(r"(?<=/)", word) if len(line + quoted) + 2 > WIDTH else [word]:
+            if (
+                line.strip()
+                and not line.endswith(" ")
+                and len(line + shlex.quote(part)) + 2 > WIDTH
+            ):
+                lines.append(line + "\\")
+                line = ""
+            line += shlex.quote(part)
+        line += " "
     return [*lines, line.rstrip()]

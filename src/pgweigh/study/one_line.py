@@ -75,7 +75,7 @@ def files_study(given: Sequence[str | Path]) -> StudyFile:
         folder = named[0].resolve().name if paths.is_directory(named[0]) else "queries"
         return _study(folder or "queries", DEFAULT_KIND, script=files)
     paths.check_file(named[0], "script")
-    kind, key = _KINDS_BY_SUFFIX.get(files[0].suffix, (DEFAULT_KIND, "script"))
+    kind, key = _KINDS_BY_SUFFIX.get(files[0].suffix.lower(), (DEFAULT_KIND, "script"))
     return _study(files[0].stem, kind, **{key: files[0]})
 
 
