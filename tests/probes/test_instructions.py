@@ -26,6 +26,8 @@ def method_of(measured):
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
 def test_valgrind_counts_the_step_alone_with_its_workers(measure, monkeypatch):
     monkeypatch.setattr(perf_stat, "EVENT", "no-such-event")
+    for name in ("USER", "LOGNAME", "HOST", "HOSTNAME"):
+        monkeypatch.setenv(name, "set")
     steps = {
         "_warm": loop(3000),
         "one repeat=2": loop(1000),

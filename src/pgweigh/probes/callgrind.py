@@ -26,6 +26,8 @@ from pgweigh.probes.new_backends import new_backends_awaited
 # unless the server starts during one.
 _LAUNCH = (
     'on=no; if [ -e "$0/counting" ]; then on=yes; fi; '
+    # valgrind names its pipes after these, and loses them when postgres sets its process title.
+    "unset USER LOGNAME HOST HOSTNAME; "
     # valgrind counts each byte of a `rep` instruction, so have glibc use its vector loops.
     "never=2000000000; export GLIBC_TUNABLES=${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}"
     "glibc.cpu.x86_rep_stosb_threshold=$never:glibc.cpu.x86_rep_movsb_threshold=$never; "
