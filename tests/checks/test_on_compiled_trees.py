@@ -13,7 +13,7 @@ import pytest
 from pgweigh.builds import plan_builds
 from pgweigh.study import parse_build_specs
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+pytestmark = pytest.mark.timeout(3600)
 
 TYPES = "src/backend/utils/adt/format_type.c"
 BOOL = "src/backend/utils/adt/bool.c"
@@ -133,6 +133,7 @@ def test_regress_names_the_test_that_the_patch_breaks(judge):
     assert "- boolean\n" in bad[2]
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_baseline_has_too_is_not_blamed_on_the_patch(judge):
     regress, world = judge(
         'regress = true\nworld.suites = ["pg_controldata", "tsm_system_rows"]', ("bad", "bad_too")
@@ -141,6 +142,7 @@ def test_a_failure_that_the_baseline_has_too_is_not_blamed_on_the_patch(judge):
     assert world[:2] == (True, "1 of 2; as on bad: pg_controldata/001_pg_controldata")
 
 
+@pytest.mark.slow
 def test_world_runs_the_named_suites_and_finds_the_tap_test_that_breaks(judge):
     good, bad = judge('world.suites = ["pg_controldata", "tsm_system_rows"]')
     assert good == (True, "2 of 2", None)
@@ -148,11 +150,13 @@ def test_world_runs_the_named_suites_and_finds_the_tap_test_that_breaks(judge):
     assert re.search(r"not ok \d+ - pg_controldata without arguments fails", bad[2])
 
 
+@pytest.mark.slow
 def test_world_does_not_run_with_a_misspelt_suite(judge):
     (result,) = judge('world.suites = ["recovry"]', ("base", "good"))
     assert result[:2] == (None, 'there is no suite "recovry" (did you mean "recovery"?)')
 
 
+@pytest.mark.slow
 def test_warnings_are_new_ones_only_and_include_those_of_a_build_without_assertions(judge):
     good, bad = judge("warnings = true")
     assert good == (True, "none new in 3 files with gcc and clang", None)
@@ -163,6 +167,7 @@ def test_warnings_are_new_ones_only_and_include_those_of_a_build_without_asserti
     assert "old_flaw" not in bad[2]
 
 
+@pytest.mark.slow
 def test_headers_finds_what_is_new_in_c_and_in_cplusplus(judge):
     good, bad = judge("headers = true")
     assert good == (True, "no new lines for 1 header, as C and as C++", None)
@@ -173,6 +178,7 @@ def test_headers_finds_what_is_new_in_c_and_in_cplusplus(judge):
     assert "template" not in bad[2]
 
 
+@pytest.mark.slow
 def test_indent_blames_only_the_lines_that_the_patch_wrote(judge):
     good, bad = judge("indent = true")
     assert good == (True, "2 files clean, but for lines that base has too", None)
@@ -181,6 +187,7 @@ def test_indent_blames_only_the_lines_that_the_patch_wrote(judge):
     assert "old_flaw" not in bad[2]
 
 
+@pytest.mark.slow
 def test_differential_accepts_the_same_failures_and_no_other(judge):
     good, bad = judge(
         'differential.except = ["comm*"]\n'
@@ -191,6 +198,7 @@ def test_differential_accepts_the_same_failures_and_no_other(judge):
     assert "=== type_name on base\ndid not fail" in bad[2]
 
 
+@pytest.mark.slow
 def test_upgrade_finds_a_changed_schema_and_a_corrupt_catalog_index(judge):
     good, bad = judge(
         'upgrade = {from = ["17"], setup = "schema.sql"}', schema_sql="CREATE TABLE t (b boolean);"
@@ -209,6 +217,7 @@ def mutants(patches, *names):
     return f"mutants.patches = {json.dumps([str(patches / f'{name}.patch') for name in names])}"
 
 
+@pytest.mark.slow
 def test_mutants_pass_when_all_are_killed_and_need_a_build_that_passes_its_tests(judge, patches):
     good, bad = judge(mutants(patches, "own-test", "other-test"))
     assert good[:2] == (True, "2 of 2 killed")
@@ -216,6 +225,7 @@ def test_mutants_pass_when_all_are_killed_and_need_a_build_that_passes_its_tests
     assert bad[:2] == (None, "the tests fail without any mutant: type_name")
 
 
+@pytest.mark.slow
 def test_a_survivor_is_listed_and_a_mutant_that_does_not_compile_is_no_kill(judge, patches):
     (result,) = judge(
         mutants(patches, "own-test", "harmless", "garbled", "stale"), ("base", "good")
@@ -227,6 +237,7 @@ def test_a_survivor_is_listed_and_a_mutant_that_does_not_compile_is_no_kill(judg
     assert "expected expression" in result[2]
 
 
+@pytest.mark.slow
 def test_an_assertion_that_stops_initdb_is_a_failure_and_not_a_check_that_could_not_run(judge):
     regress, query = judge(
         'regress = true\nquery.sql = "SELECT 1"', ("base", "trap"), cassert=False

@@ -17,8 +17,10 @@ from pgweigh.analysis import analyse
 from pgweigh.errors import BadInput
 from pgweigh.model import CheckResult, Ending, Failure, Note, Point, Profile
 from pgweigh.report import render
+from pgweigh.report.figures import change
 from pgweigh.report.labels import shorten
 from pgweigh.report.listings import short_scripts
+from pgweigh.report.review import _excerpt
 
 SIDES = {"master": [1.0] * 6, "patch": near(1.5)}
 pieces = [
@@ -138,6 +140,26 @@ def test_markdown_shows_users_text_as_text():
 
 def test_a_change_without_a_better_direction_reads_changed():
     assert re.search(r"\+50\.0% \+-0\.\d +changed", report({("q", "balance"): SIDES}))
+
+
+@pytest.mark.parametrize(
+    ("ratio", "interval", "shown"),
+    [
+        (1.277, (1.04, 1.567), ("+27.7%", "+29/-24")),
+        (1.277, (0.98, 1.664), ("+27.7%", "+-39")),
+        (1.277, (1.20, 1.359), ("+27.7%", "+-8.2")),
+        (1 / 2.6, (1 / 4.7, 1 / 1.44), ("2.6x", "+2.1/-1.2")),
+    ],
+)
+def test_a_margin_reaches_no_change_only_if_the_interval_does(ratio, interval, shown):
+    (result,) = analyse(run(finished({"q": SIDES}))).results
+    assert change(replace(result, ratio=ratio, interval=interval)) == shown
+
+
+def test_a_review_shows_a_grown_literal_by_its_start_and_length():
+    assert _excerpt(f"execute step('a b', '{'12345' * 300}');") == (
+        "execute step('a b', '12345123451234512345...' /* 1500 characters */);"
+    )
 
 
 def test_a_check_that_could_not_run_never_reads_passed():

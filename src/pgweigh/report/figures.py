@@ -72,7 +72,7 @@ def change(result: Result) -> tuple[str, str]:
         text = f"{(ratio - 1) * 100:+.{decimals}f}%"
         if exact and not text.strip("+-0.%"):
             text = "0%" if ratio == 1 else f"{(ratio - 1) * 100:+.1g}%"
-        margin = _percent_margin(_reach(ratio, interval), decimals) if interval else _WIDE
+        margin = _ratio_margin(ratio, interval, decimals)
     else:
         text, margin = _factor(ratio, interval)
     return text, exact or (margin if result.rounds > 1 else "")
@@ -93,7 +93,7 @@ def relative(ratio: float, interval: tuple[float, float]) -> str:
     direction = "higher" if ratio > 1 else "lower"
     if 0.5 <= ratio <= 2:
         size = f"{abs(ratio - 1) * 100:.0f}%"
-        margin = _percent_margin(_reach(ratio, interval), 0)
+        margin = _ratio_margin(ratio, interval, 0)
     else:
         size, margin = _factor(ratio, interval)
     if interval[0] == interval[1]:
@@ -107,7 +107,7 @@ def overall(ratio: float, interval: tuple[float, float] | None) -> str:
     """Such as `-3.1% +-0.4`, or `2.6x +-0.1 lower`."""
     if 0.5 <= ratio <= 2:
         text, direction = f"{(ratio - 1) * 100:+.1f}%", ""
-        margin = _percent_margin(_reach(ratio, interval), 1) if interval else _WIDE
+        margin = _ratio_margin(ratio, interval, 1)
     else:
         (text, margin), direction = _factor(ratio, interval), "higher" if ratio > 1 else "lower"
     if interval and interval[0] == interval[1]:
@@ -144,7 +144,22 @@ def _factor(ratio: float, interval: tuple[float, float] | None) -> tuple[str, st
     reach = _reach(ratio, (low, high))
     if not reach < min(10 * ratio, 1e4):
         return text, _percent_margin(reach / ratio, 1, "%")
-    return text, _rounded_up(reach, decimals)
+    return text, _margin(ratio, (low, high), 1, decimals)
+
+
+def _ratio_margin(ratio: float, interval: tuple[float, float] | None, decimals: int) -> str:
+    if not interval or not _reach(ratio, interval) < 10:
+        return _WIDE
+    return _margin(ratio, interval, 100, decimals)
+
+
+def _margin(ratio: float, interval: tuple[float, float], scale: int, decimals: int) -> str:
+    """Both sides, where the longer alone would seem to allow no change at all."""
+    (low, high), reach = interval, _reach(ratio, interval)
+    if low <= 1 <= high or reach < abs(ratio - 1):
+        return f"+-{_rounded_up(reach * scale, decimals)}"
+    above, below = (_rounded_up(side * scale, decimals) for side in (high - ratio, ratio - low))
+    return f"+{above}/-{below}"
 
 
 def _bounded_change(ratio: float, at_least: bool) -> str:
@@ -157,11 +172,11 @@ def _bounded_change(ratio: float, at_least: bool) -> str:
 
 
 def _percent_margin(fraction: float, decimals: int, sign: str = "") -> str:
-    return _rounded_up(fraction * 100, decimals) + sign if fraction < 10 else _WIDE
+    return f"+-{_rounded_up(fraction * 100, decimals)}{sign}" if fraction < 10 else _WIDE
 
 
 def _rounded_up(margin: float, decimals: int) -> str:
     """Never down, so that a margin does not claim more than is known."""
     decimals = 0 if margin >= 10 else decimals
     steps = max(1, math.ceil(margin * 10**decimals - 1e-6))
-    return f"+-{steps / 10**decimals:.{decimals}f}"
+    return f"{steps / 10**decimals:.{decimals}f}"

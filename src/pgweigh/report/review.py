@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -143,10 +145,19 @@ def _cause(finding: Finding) -> str:
 
 
 def _excerpt(sql: str) -> str:
-    lines = [line if len(line) <= 200 else f"{line[:120]} ..." for line in sql.splitlines()]
+    sql = re.sub("'[^']*'", _short_literal, sql)
+    lines = [textwrap.shorten(s, 200) if len(s) > 200 else s for s in sql.splitlines()]
     return "\n".join(
         lines if len(lines) <= _SHOWN_SQL_LINES else [*lines[:_SHOWN_SQL_LINES], "..."]
     )
+
+
+def _short_literal(quoted: re.Match[str]) -> str:
+    """A grown literal is often one word, which no mail could fold."""
+    text = quoted[0][1:-1]
+    if not re.search(r"\S{60}", text):
+        return quoted[0]
+    return f"'{text[:20]}...' /* {len(text)} characters */"
 
 
 def _tried(review: Review) -> Iterator[str]:
