@@ -26,6 +26,22 @@ def test_a_changed_plan_is_described_and_stored_and_its_statement_runs_once(weig
     assert "Index Scan using t_a_idx on t" in stored
 
 
+def test_a_plan_is_taken_under_the_settings_that_its_own_step_makes(weigh):
+    query = "select b from t where a = 7;\n"
+    no_index = "set local enable_indexscan = off;\nset local enable_bitmapscan = off;\n"
+    run = weigh(
+        f"{TABLE}-- pgweigh: step q\n{query}begin;\n{no_index}{query}rollback;\n{query}"
+        "set enable_indexscan = off;\n"
+        f"{query}reset enable_indexscan;\n-- pgweigh: end\n-- pgweigh: step later\n{query}"
+        "-- pgweigh: end\n"
+    )
+    first_nodes = {
+        each.step: [plan.split()[0] for plan in each.plans["18"].split("\n\n")]
+        for each in run.analysis.plans
+    }
+    assert first_nodes == {"q": ["Index", "Seq", "Index", "Bitmap"], "later": ["Index"]}
+
+
 def test_a_plan_that_only_an_old_sample_changed_is_not_blamed_on_the_build(weigh):
     # One side's statistics come from unlucky rows, as a random sample's might.
     run = weigh(

@@ -22,12 +22,13 @@ from pgweigh.errors import OutOfTime, RunFailed
 from pgweigh.probes.base import Probe, Reading, Subject
 from pgweigh.probes.new_backends import new_backends_awaited
 
+# valgrind and vgdb name their pipes after these, which postgres overwrites with its process title.
+_NAMING_VARIABLES = ("USER", "LOGNAME", "HOST", "HOSTNAME")
 # Counting is ten times slower than merely running under valgrind, so it waits for a step,
 # unless the server starts during one.
 _LAUNCH = (
     'on=no; if [ -e "$0/counting" ]; then on=yes; fi; '
-    # valgrind names its pipes after these, and loses them when postgres sets its process title.
-    "unset USER LOGNAME HOST HOSTNAME; "
+    f"unset {' '.join(_NAMING_VARIABLES)}; "
     # valgrind counts each byte of a `rep` instruction, so have glibc use its vector loops.
     "never=2000000000; export GLIBC_TUNABLES=${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}"
     "glibc.cpu.x86_rep_stosb_threshold=$never:glibc.cpu.x86_rep_movsb_threshold=$never; "
@@ -158,7 +159,8 @@ class CallgrindProbe(Probe):
 
 
 def _vgdb(arguments: list[str], pid: int, deadline: Deadline) -> bool:
-    vgdb = process.spawn(["vgdb", *arguments], user=process.server_user())
+    unset = [f"--unset={name}" for name in _NAMING_VARIABLES]
+    vgdb = process.spawn(["env", *unset, "vgdb", *arguments], user=process.server_user())
     try:
         while _is_under_valgrind(pid):  # vgdb would wait for ever on a process that has ended
             with contextlib.suppress(subprocess.TimeoutExpired):

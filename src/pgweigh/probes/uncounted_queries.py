@@ -29,7 +29,7 @@ def uncounted(psql: Psql) -> Iterator[None]:
     The backend reports no statistics while it lasts.
     """
     nested = _begin(psql)
-    undo = "ROLLBACK TO pgweigh;\nRELEASE pgweigh;" if nested else "ROLLBACK;"
+    undo = _undo(nested)
     try:
         if _attempt(psql, _STOP_COUNTING):
             again = f"{undo}\n{'SAVEPOINT pgweigh' if nested else 'BEGIN'};"
@@ -46,6 +46,17 @@ def uncounted(psql: Psql) -> Iterator[None]:
     finally:
         if _is_usable(psql):
             _attempt(psql, undo)
+
+
+@contextlib.contextmanager
+def rolled_back(psql: Psql) -> Iterator[None]:
+    """The block alone, with the session's own settings."""
+    nested = _begin(psql)
+    try:
+        yield
+    finally:
+        if _is_usable(psql):
+            _attempt(psql, _undo(nested))
 
 
 def is_counting(psql: Psql) -> bool:
@@ -94,6 +105,10 @@ def _begin(psql: Psql) -> bool:
     elif state:
         raise Unreadable("the script's transaction has failed")
     return not state
+
+
+def _undo(nested: bool) -> str:
+    return "ROLLBACK TO pgweigh;\nRELEASE pgweigh;" if nested else "ROLLBACK;"
 
 
 def _attempt(psql: Psql, statements: str) -> str | None:

@@ -170,7 +170,7 @@ end $$;
 -- pgweigh: end
 
 -- pgweigh: step DDL among many cached catalog entries
-select count(*) from pg_attribute where has_column_privilege(attrelid, attnum, 'select');
+select count(*) > 0 from pg_attribute where has_column_privilege(attrelid, attnum, 'select');
 begin;
 call run(40, $$create view passing as select * from t1; drop view passing$$);
 rollback;

@@ -105,6 +105,15 @@ select answer(2, format($$select count(*) from t where n in (1, 2, 7, 8, 9) or r
   list('#0', ', ', 200)));
 -- pgweigh: end
 
+-- pgweigh: step long IN list of strings
+select answer(4, format($$select count(*) from t where s in (%s)$$, list('''v#0''', ', ', 80)));
+-- pgweigh: end
+
+-- pgweigh: step long NOT IN list of numerics
+select answer(2, format($$select count(*) from t where r::numeric not in (%s)$$,
+  list('#.0', ', ', 80)));
+-- pgweigh: end
+
 -- pgweigh: step rows, arrays and domains
 select answer(3, $$
   select count(row((p).y, e[1])), count(array[e[2], 1]::int8[]), count((p).x::positive),

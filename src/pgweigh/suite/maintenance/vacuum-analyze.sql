@@ -22,6 +22,8 @@ create table source as
 create table victim (id int, r int);
 create table indexed (id int, r int);
 call for_each(4, $$create index on indexed (r, id)$$);
+create table mostly_live as select a, r % 1000 as b from source, generate_series(1, 3);
+call for_each(3, $$create index on mostly_live (a, b)$$);
 create table sparse with (fillfactor = 10) as select id, s from source limit 4000;
 create table rewritten as select * from source limit 8000;
 create index rewritten_r on rewritten (r);
@@ -54,6 +56,15 @@ insert into indexed select id, r from source limit 2500;
 delete from indexed where id % 3 = 0;
 vacuum (parallel 0) indexed;
 truncate indexed;
+-- pgweigh: end
+
+-- pgweigh: step vacuum of one row among many index entries
+insert into mostly_live values (-1, -1);
+delete from mostly_live where a = -1;
+vacuum (index_cleanup on, parallel 0) mostly_live;
+insert into mostly_live values (-1, -1);
+delete from mostly_live where a = -1;
+vacuum (index_cleanup on, parallel 0) mostly_live;
 -- pgweigh: end
 
 -- pgweigh: step parallel vacuum

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pgweigh.cluster import Psql, StatementFailed
+from pgweigh.probes.base import Unreadable
+from pgweigh.probes.uncounted_queries import rolled_back
 from pgweigh.script import Statement
 
 Shape = tuple[str, ...]
@@ -28,12 +30,33 @@ _SAMPLED_TABLES = """
 def explain(psql: Psql, statements: Sequence[Statement]) -> str:
     """Plain EXPLAIN runs nothing, so a statement's effects still happen once."""
     plans = []
-    for statement in [s for s in statements if s.is_explainable][:_EXPLAINED_PER_STEP]:
+    for statement, settings in itertools.islice(_with_settings(statements), _EXPLAINED_PER_STEP):
+        block = rolled_back(psql) if settings else contextlib.nullcontext()
         # It may need what an earlier statement of its step creates.
-        with contextlib.suppress(StatementFailed):
+        with contextlib.suppress(StatementFailed, Unreadable), block:
+            for setting in settings:
+                with psql.aside():
+                    psql.command(f"{setting.body}\n;")
             rows = psql.ask(f"EXPLAIN (COSTS OFF) {statement.explained_body}")
             plans.append("\n".join(row[0] for row in rows))
     return "\n\n".join(plans)
+
+
+def _with_settings(statements: Sequence[Statement]) -> Iterator[tuple[Statement, list[Statement]]]:
+    """Each statement that has a plan, with its step's SETs and RESETs that are then in force."""
+    settings: list[Statement] = []
+    at_begin = 0
+    for each in statements:
+        if each.is_explainable:
+            yield each, settings
+        elif each.command in ("SET", "RESET") and (each.changes or each.settings_reset):
+            settings = [*settings, each]
+        elif each.command in ("BEGIN", "START"):
+            at_begin = len(settings)
+        elif each.command in ("COMMIT", "END"):
+            settings = [s for s in settings if all(c.scope == "session" for c in s.changes)]
+        elif each.command in ("ROLLBACK", "ABORT") and not re.search(r"(?i)\bto\b", each.body):
+            settings = settings[:at_begin]
 
 
 def analyze_again(psql: Psql) -> bool:
