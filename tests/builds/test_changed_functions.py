@@ -64,8 +64,8 @@ answer(void)
 def change(tiny_make, scratch):
     tiny_make.write(ANSWER, CODE)
 
-    def find(old, new):
-        patch = tiny_make.patch("p.patch", ANSWER, old, new)
+    def find(old, new, path=ANSWER):
+        patch = tiny_make.patch("p.patch", path, old, new)
         plans = builds.plan_builds([tiny_make.spec(), tiny_make.spec(patch, name="p")])
         with builds.open_builds(plans, scratch) as opened:
             return find_change(*zip(plans, opened, strict=True)), opened[1]
@@ -87,6 +87,16 @@ def change(tiny_make, scratch):
 def test_what_changed_is_named_and_what_only_moved_is_not(change, old, new, functions, untraceable):
     found, _ = change(old, new)
     assert (found.functions, found.untraceable) == (functions, untraceable)
+
+
+@pytest.mark.parametrize(
+    ("added", "catalogs"), [("DECLARE_INDEX(b, 2);", ["pg_thing"]), ("/* a remark */", [])]
+)
+def test_a_new_index_of_a_catalog_is_a_change(change, tiny_make, added, catalogs):
+    header, declared = "src/include/catalog/pg_thing.h", "DECLARE_UNIQUE_INDEX(a, 1);\n"
+    tiny_make.write(header, declared)
+    found, _ = change(declared, f"{declared}{added}\n", header)
+    assert (found.functions, found.catalogs) == ((), catalogs)
 
 
 @pytest.mark.parametrize(("env", "reached"), [({}, False), ({"DEEP": "z"}, True)])

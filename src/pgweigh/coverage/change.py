@@ -43,6 +43,8 @@ class Change:
     """The names of the C files that hold them."""
     untraceable: list[str] = field(default_factory=list)
     """Other changes to the server, such as to a table's values or a catalog script."""
+    catalogs: list[str] = field(default_factory=list)
+    """Those whose indexes or TOAST table differ, which changes what DDL writes in unchanged code."""
 
     @property
     def functions(self) -> tuple[str, ...]:
@@ -82,6 +84,7 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
     differences = list(_differences(old.link_kit, new.link_kit, edits))
     change = Change(untraceable=list(_catalog_changes(old_source, new_source)))
     change.edited = set(edits.functions)
+    change.catalogs = list(_redeclared_catalogs(old_source, new_source))
     change.untraceable += [name for difference in differences for name in difference.data]
     for binary in {difference.binary for difference in differences if difference.code}:
         own = [each for each in differences if each.binary == binary and each.code]
@@ -156,6 +159,17 @@ def _ways(symbol: str, code: list[Instruction]) -> Iterator[int]:
     for jump, following in itertools.pairwise(code):
         if found := re.fullmatch(rf"j[^m]\w* +{re.escape(symbol)}\+0x(\w+)", jump.text):
             yield from (following.offset, int(found[1], 16))
+
+
+def _redeclared_catalogs(before: SourceTree, after: SourceTree) -> Iterator[str]:
+    declarations = re.compile(rb"^DECLARE_\w*(?:INDEX|TOAST).*", re.MULTILINE)
+    for path, file in before.files.items():
+        if after.files.get(path, file) != file and path.startswith("src/include/catalog/"):
+            old, new = (
+                declarations.findall(source.read(path) or b"") for source in (before, after)
+            )
+            if old != new:
+                yield Path(path).stem
 
 
 def _catalog_changes(before: SourceTree, after: SourceTree) -> Iterator[str]:

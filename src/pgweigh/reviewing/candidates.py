@@ -49,7 +49,12 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
     if reasons:
         note(Note(f"The whole suite was run, since {reasons[0]}."))
     else:
-        topics = [t for topic in topics if (t := _reaching(topic, len(run.tracers))).steps]
+        whole = set()
+        if catalogs := sorted({name for change in changes.values() for name in change.catalogs}):
+            whole = {topic.name for topic in load_suite(["ddl"])}
+            note(Note(f"All DDL steps were screened too, for the indexes of {listed(catalogs)}."))
+        chosen = (t if t.name in whole else _reaching(t, len(run.tracers)) for t in topics)
+        topics = [topic for topic in chosen if topic.steps]
     # What was never traced comes last, and then only if there is time.
     topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
     names = {build: set(change.functions) for build, change in changes.items()}
@@ -70,8 +75,8 @@ def _reasons_for_whole_suite(run: RunContext) -> Iterator[str]:
         own, base = ((b.spec.settings, b.spec.initdb, b.spec.env) for b in (build, baseline))
         if not change or own != base:
             yield f"{build.name} is not just {baseline.name} with a patch, compiled alike"
-        elif change.untraceable:
-            yield f"{build.name} changes data that any code may read: {listed(change.untraceable)}"
+        elif data := change.untraceable or (not change.sites and change.catalogs):
+            yield f"{build.name} changes data that any code may read: {listed(data)}"
         elif len(change.sites) > _MOST_FUNCTIONS:
             yield f"{build.name} changes {len(change.functions)} functions"
 
