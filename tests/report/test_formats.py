@@ -156,6 +156,11 @@ def test_a_margin_reaches_no_change_only_if_the_interval_does(ratio, interval, s
     assert change(replace(result, ratio=ratio, interval=interval)) == shown
 
 
+def test_both_sides_of_a_row_are_rounded_alike():
+    sides = {"master": [389268.0] * 2, "patch": [408750.5] * 2}
+    assert re.search("380 kB +399 kB", report({("q", "wal_bytes"): sides}))
+
+
 def test_a_review_shows_a_grown_literal_by_its_start_and_length():
     assert _excerpt(f"execute step('a b', '{'12345' * 300}');") == (
         "execute step('a b', '12345123451234512345...' /* 1500 characters */);"

@@ -44,7 +44,7 @@ class Change:
     untraceable: list[str] = field(default_factory=list)
     """Other changes to the server, such as to a table's values or a catalog script."""
     catalogs: list[str] = field(default_factory=list)
-    """Those whose indexes or TOAST table differ, which changes what DDL writes in unchanged code."""
+    """Those with other indexes or TOAST tables, so that unchanged code writes more or less."""
 
     @property
     def functions(self) -> tuple[str, ...]:

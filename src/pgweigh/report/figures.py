@@ -43,6 +43,8 @@ def quantity(value: float | None, unit: str, exact: bool = False) -> str:
 def values(result: Result, exact: bool | None = None) -> tuple[str, str]:
     """The baseline's value and the build's; `>6.50 s` where one never finished."""
     exact = result.exact if exact is None else exact
+    # A mean over executions may have a fraction, and then neither side is written in full.
+    exact = exact and not any((side.value or 0) % 1 for side in result.sides)
     before, after = (
         ">" * side.lower_bound + quantity(side.value, result.unit, exact) for side in result.sides
     )
