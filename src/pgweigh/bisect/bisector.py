@@ -93,7 +93,7 @@ class Bisector:
         if skip_file.exists():
             probe = Probe(commit, None, skipped_because=skip_file.read_text().splitlines()[0])
         self._probes[number] = probe
-        found = probe.skipped_because or f"has {probe.progress:.0%} of the change"
+        found = probe.skipped_because or f"has {probe.progress:z.0%} of the change"
         self._say(f"{commit.short} {'is skipped: ' * (probe.progress is None)}{found}")
         return probe.progress
 

@@ -170,7 +170,9 @@ class Compilation:
     def install(self, prefix: Path) -> None:
         stage = prefix.with_name("stage")
         if self.recipe.system == "meson":
-            self._run(["meson", "install", "-Cbuild", "--no-rebuild", "-q", f"--destdir={stage}"])
+            self._run(
+                ["meson", "install", "-Cbuild", "--no-rebuild", "--quiet", f"--destdir={stage}"]
+            )
         else:
             for directory in (".", "contrib"):
                 self._run(["make", "-s", _jobs(), "-C", directory, "install", f"DESTDIR={stage}"])
