@@ -47,7 +47,7 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
     if untraced and not reasons:
         note(Note(f"{untraced} steps could not be traced, and count as executing changed code."))
     if reasons:
-        note(Note(f"The whole suite was run, since {reasons[0]}."))
+        note(Note(f"The whole suite was chosen, since {reasons[0]}."))
     else:
         whole = set()
         if catalogs := sorted({name for change in changes.values() for name in change.catalogs}):
