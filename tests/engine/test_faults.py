@@ -193,3 +193,23 @@ def test_a_run_that_is_killed_while_a_build_is_paused_leaves_no_process(tmp_path
     child.kill()
     child.communicate()
     wait_for(lambda: all_gone(processes))
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("auto_explain", "shared_preload_libraries=auto_explain"),
+        ("hstor", 'Did you mean "hstore"?'),
+        ("zzz", "Name one from contrib"),
+    ],
+)
+def test_an_extension_that_a_build_lacks_gets_a_hint_that_fits(tmp_path, name, hint):
+    (tmp_path / "test.sql").write_text(SCRIPT)
+    study = tmp_path / "study.toml"
+    study.write_text(f'[workloads.w]\nscript = "test.sql"\nextensions = ["{name}"]\n')
+
+    done = command("run", study, "-b", "18", "--out", tmp_path / "run")
+
+    assert done.returncode == 2
+    assert f'has no extension "{name}"' in done.stderr
+    assert hint in " ".join(done.stderr.split())

@@ -107,11 +107,16 @@ def check_extensions(study: Study, build: Build) -> None:
             if isinstance(extension, str):
                 known = {path.stem for path in build.prefix.glob("share/**/*.control")}
                 if known and extension not in known:
-                    nearest = difflib.get_close_matches(extension, known, n=1)
                     raise BadInput(
                         f'build "{build.name}" has no extension "{extension}"',
                         detail=f'Workload "{name}" asks for it.',
-                        hint=f'Did you mean "{nearest[0]}"?'
-                        if nearest
-                        else "Name one from contrib, or a directory with a PGXS makefile.",
+                        hint=_extension_hint(extension, known, build),
                     )
+
+
+def _extension_hint(name: str, known: set[str], build: Build) -> str:
+    if name in {path.stem for path in build.prefix.glob("lib/**/*.so")}:
+        return f"It is only a module. Load it with the setting shared_preload_libraries={name}."
+    if nearest := difflib.get_close_matches(name, known, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return "Name one from contrib, or a directory with a PGXS makefile."
