@@ -102,16 +102,22 @@ def _unknown_setting(name: str, build: str, known: Sequence[str]) -> BadInput:
 
 
 def check_extensions(study: Study, build: Build) -> None:
-    for name, workload in study.workloads.items():
-        for extension in workload.extensions:
-            if isinstance(extension, str):
-                known = {path.stem for path in build.prefix.glob("share/**/*.control")}
-                if known and extension not in known:
-                    raise BadInput(
-                        f'build "{build.name}" has no extension "{extension}"',
-                        detail=f'Workload "{name}" asks for it.',
-                        hint=_extension_hint(extension, known, build),
-                    )
+    asked = [
+        (name, extension)
+        for name, workload in study.workloads.items()
+        for extension in workload.extensions
+        if isinstance(extension, str)
+    ]
+    if not asked:
+        return
+    known = {path.stem for path in build.prefix.glob("share/**/*.control")}
+    for name, extension in asked:
+        if known and extension not in known:
+            raise BadInput(
+                f'build "{build.name}" has no extension "{extension}"',
+                detail=f'Workload "{name}" asks for it.',
+                hint=_extension_hint(extension, known, build),
+            )
 
 
 def _extension_hint(name: str, known: set[str], build: Build) -> str:
