@@ -59,6 +59,13 @@ def test_a_resumed_run_keeps_its_schedule(earlier):
     assert chosen(BUSY, WAITS, {"earlier": {"s": earlier}})[0].schedule == earlier
 
 
+@pytest.mark.parametrize(("solo", "reason"), [("it must", "it must"), (None, "was resumed")])
+def test_a_resumed_run_still_says_that_it_was_not_paired(solo, reason):
+    notes = chosen(BUSY, conditions={"earlier": {"s": "solo"}}, solo=solo)[1]
+    assert "one at a time" in notes
+    assert reason in notes
+
+
 def test_a_duet_cannot_be_forced_on_a_step_that_waits():
     with pytest.raises(BadInput, match="waits"):
         plan(BUSY, WAITS, requested="duet")
