@@ -212,6 +212,12 @@ def test_a_bound_never_looks_like_a_measurement(before, after, stopped, row, rat
     assert result["baseline_lower_bound"] == ("master" in stopped)
 
 
+@pytest.mark.parametrize(("before", "after"), [([], []), ([1], []), ([], [1])])
+def test_the_answer_says_when_a_side_has_no_value(before, after):
+    text = report({"q": {"master": before, "patch": after}})
+    assert text.startswith("No row compares patch with master.")
+
+
 def test_an_interval_that_says_nothing_is_not_printed():
     cells = {"q": {"master": [1, 1], "patch": [0.3, 4]}}
     assert re.search(r"\+9\.5% wide +unclear", report(cells))

@@ -32,6 +32,9 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
         return
     ordered = sorted(by_build, key=lambda build: min(map(rank, by_build[build]))[0])
     for build in ordered[:_TOLD_IN_FULL]:
+        if all(None in (row.baseline_value, row.value) for row in by_build[build]):
+            yield f"No row compares {build} with {analysis.baseline}."
+            continue
         speeds = [result for result in by_build[build] if result.metric in _SPEEDS]
         others: dict[str, list[Result]] = defaultdict(list)
         for result in by_build[build]:
