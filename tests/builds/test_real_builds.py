@@ -145,3 +145,10 @@ def test_relinking_moves_the_static_libraries_and_the_modules_too(scratch):
                 module = function_addresses(installed(other, "citext.so"))
                 places.append((server["", "pg_qsort"], module["", "citext_cmp"]))
     assert all(one != other for one, other in zip(*places, strict=True))
+
+
+@pytest.mark.parametrize("place", ["lib", "lib/postgresql", "lib64", "lib/x86_64-linux-gnu/pgsql"])
+def test_modules_are_found_without_pg_config(tmp_path, place):
+    (tmp_path / place).mkdir(parents=True)
+    (tmp_path / place / "plpgsql.so").touch()
+    assert installation.modules_directory(tmp_path) == tmp_path / place

@@ -201,6 +201,7 @@ def test_a_run_that_is_killed_while_a_build_is_paused_leaves_no_process(tmp_path
         ("auto_explain", "shared_preload_libraries=auto_explain"),
         ("hstor", 'Did you mean "hstore"?'),
         ("zzz", "Name one from contrib"),
+        ("libz", "Name one from contrib"),
     ],
 )
 def test_an_extension_that_a_build_lacks_gets_a_hint_that_fits(tmp_path, name, hint):

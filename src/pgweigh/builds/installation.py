@@ -47,6 +47,13 @@ def pg_config(prefix: Path) -> dict[str, str]:
     return {name: value for name, _, value in (line.partition(" = ") for line in lines)}
 
 
+def modules_directory(prefix: Path) -> Path:
+    """What the server calls $libdir. Every installation has PL/pgSQL there."""
+    if named := pg_config(prefix).get("PKGLIBDIR"):
+        return Path(named)
+    return next((found.parent for found in prefix.glob("lib*/**/plpgsql.so")), prefix / "lib")
+
+
 def server_version(prefix: Path, env: dict[str, str]) -> str:
     postgres = prefix / "bin/postgres"
     finished = process.run([postgres, "--version"], env=env, check=False)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from pgweigh.analysis.notes import listed
 from pgweigh.builds import Build, BuildPlan, git, parts
-from pgweigh.builds.installation import pg_config
+from pgweigh.builds.installation import modules_directory
 from pgweigh.builds.machine_code import same_machine_code
 from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.engine.context import RunContext
@@ -91,10 +90,7 @@ def identical_code(baseline: Build, build: Build) -> Iterator[Note]:
 
 
 def missing_jit(builds: list[Build]) -> Iterator[Note]:
-    modules = {
-        build.name: Path(pg_config(build.prefix).get("PKGLIBDIR", build.prefix / "lib"))
-        for build in builds
-    }
+    modules = {build.name: modules_directory(build.prefix) for build in builds}
     if names := [name for name, path in modules.items() if not (path / "llvmjit.so").exists()]:
         yield Note(
             f"There is no JIT in {listed(names)}, so the jit settings have no effect there. "

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from pgweigh import process
 from pgweigh.builds import Build, BuildPlan, parts
+from pgweigh.builds.installation import modules_directory
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Point
@@ -121,7 +122,9 @@ def check_extensions(study: Study, build: Build) -> None:
 
 
 def _extension_hint(name: str, known: set[str], build: Build) -> str:
-    if name in {path.stem for path in build.prefix.glob("lib/**/*.so")}:
+    # In some layouts the modules lie among the libraries; only they have the magic block.
+    module = modules_directory(build.prefix) / f"{name}.so"
+    if module.is_file() and b"Pg_magic_func" in module.read_bytes():
         return f"It is only a module. Load it with the setting shared_preload_libraries={name}."
     if nearest := difflib.get_close_matches(name, known, n=1):
         return f'Did you mean "{nearest[0]}"?'
