@@ -1,6 +1,6 @@
 """Each check that needs a source passes a good patch, and fails a bad one for its own reason.
 
-The first run compiles PostgreSQL 18 at -O0 with assertions; the findings stay in the cache.
+The slow ones compile PostgreSQL 18 at -O0 with assertions; the findings stay in the cache.
 """
 
 import difflib
@@ -10,7 +10,7 @@ import re
 import psutil
 import pytest
 
-from pgweigh.builds import plan_builds
+from pgweigh.builds import BuildPlan, plan_builds
 from pgweigh.study import parse_build_specs
 
 pytestmark = pytest.mark.timeout(3600)
@@ -126,8 +126,14 @@ def judge(check, patches, log_of):
     return run
 
 
-def test_regress_names_the_test_that_the_patch_breaks(judge):
-    good, bad = judge("regress = true")
+@pytest.mark.parametrize("cassert", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_regress_names_the_test_that_the_patch_breaks(judge, monkeypatch, cassert):
+    if not cassert:  # shares the other tests' work tree, which saves a full compile
+        twin = BuildPlan.twin
+        monkeypatch.setattr(
+            BuildPlan, "twin", lambda plan, **more: twin(plan, **more | {"assertions": False})
+        )
+    good, bad = judge("regress = true", cassert=cassert)
     assert good == (True, "3 of 3", None)
     assert bad[:2] == (False, "2 of 3; failed: type_name")
     assert "- boolean\n" in bad[2]
