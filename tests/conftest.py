@@ -4,13 +4,34 @@ import pytest
 
 import pgweigh
 from pgweigh.builds import open_release
-from pgweigh.cluster import Server, Workspace, init_datadir
+from pgweigh.cluster import Server, Workspace, copy_datadir, init_datadir
 from pgweigh.deadline import Deadline
 
 
 @pytest.fixture(autouse=True, scope="session")
 def own_list_of_runs(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_initdb_for_each_release(tmp_path_factory):
+    """Later runs get a copy. Otherwise initdb is a large part of most tests."""
+    made = {}
+
+    def init_or_copy(build, path, *, checksums):
+        if build.info.origin != "prebuilt" or build.spec.initdb or build.spec.env:
+            return init_datadir(build, path, checksums=checksums)
+        key = (build.info.identity, checksums)
+        if key in made:
+            return copy_datadir(made[key], path)
+        init_datadir(build, path, checksums=checksums)
+        copy_datadir(path, kept := tmp_path_factory.mktemp("initdb"))
+        made[key] = kept
+        return None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pgweigh.workloads.snapshots.init_datadir", init_or_copy)
+        yield
 
 
 def pytest_configure():

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pytest
 from support import all_gone, command, start, wait_for
 
 from pgweigh.engine.remote.packed_study import pack
@@ -99,6 +100,7 @@ def test_a_malformed_address_is_bad_input(tmp_path):
     assert "dask scheduler" in finished.stderr
 
 
+@pytest.mark.slow
 def test_a_review_is_spread_over_a_cluster(tmp_path):
     contact = tmp_path / "scheduler.json"
     with dask("scheduler", "--port", 0, "--scheduler-file", contact):

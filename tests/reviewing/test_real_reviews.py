@@ -87,6 +87,7 @@ def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(rev
     assert run.exit_status() == 3
 
 
+@pytest.mark.slow
 def test_a_module_that_the_suite_lacks_gets_derived_steps_in_fresh_layouts(review):
     def slow(text):
         start = text.index("{", text.index("\n_soundex(const char *instr, char *outstr)\n")) + 1
