@@ -84,7 +84,8 @@ Variables = Annotated[
     typer.Option("-v", metavar="NAME=A,B,C", help="A variable; several values sweep."),
 ]
 Only = Annotated[
-    list[str] | None, typer.Option(metavar="WORKLOAD", help="Measure only this workload of a study.")
+    list[str] | None,
+    typer.Option(metavar="WORKLOAD", help="Measure only this workload of a study."),
 ]
 Threshold = Annotated[
     str | None,
