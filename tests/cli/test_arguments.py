@@ -139,6 +139,14 @@ def test_a_log_gets_every_lasting_line_but_few_activities(capfd):
     assert capfd.readouterr().err == "round 1\nbuilt 18\nround 3 (about 5 min left)\n"
 
 
+def test_a_log_names_an_activity_that_begins_just_after_another(capfd):
+    """It may be the last line for minutes."""
+    progress = PlainProgress(clock=lambda: 0)
+    for text in ("[..] 2% of compiling", "[#.] 50% of compiling", "setting up", "setting up"):
+        progress.status(text)
+    assert capfd.readouterr().err == "[..] 2% of compiling\nsetting up\n"
+
+
 def test_a_terminal_keeps_the_activity_on_one_line_below_the_lasting_ones(capfd):
     progress = LiveProgress()
     progress.status("a\nb" + "c" * 200, 30)

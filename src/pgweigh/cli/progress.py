@@ -31,11 +31,11 @@ def _described(text: str, seconds_left: float | None) -> str:
 
 
 class PlainProgress(Progress):
-    """For a log: every lasting line, and the current activity now and then."""
+    """For a log: every lasting line, each new activity, and now and then how far it has come."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._last_text = ""
+        self._last_text = self._last_activity = ""
         self._last_time = -math.inf
 
     def say(self, text: str) -> None:
@@ -43,8 +43,10 @@ class PlainProgress(Progress):
 
     def status(self, text: str, seconds_left: float | None = None) -> None:
         line, now = _described(text, seconds_left), self._clock()
-        if line and line != self._last_text and now - self._last_time >= _SECONDS_BETWEEN_LINES:
-            self._last_text, self._last_time = line, now
+        activity = "".join(filter(str.isalpha, text))  # less its counts and its bar
+        due = line != self._last_text and now - self._last_time >= _SECONDS_BETWEEN_LINES
+        if line and (due or activity != self._last_activity):
+            self._last_text, self._last_activity, self._last_time = line, activity, now
             tell(line)
 
 
