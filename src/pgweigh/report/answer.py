@@ -83,7 +83,7 @@ def _clause(rows: Sequence[Result]) -> str:
             text += f" in {share} rows" if not parts else f" in {len(own)}"
         size = " ".join(filter(None, figures.change(leader)))
         if size and (leader.changed or (len(rows) == 1 and word == "unclear")):
-            text += f" ({'up to ' * (len(own) > 1)}{'tps ' * (leader.metric == 'tps')}{size})"
+            text += f" ({'up to ' * (len(own) > 1)}{size}{' in tps' * (leader.metric == 'tps')})"
         parts.append(text)
     return listed(parts)
 
