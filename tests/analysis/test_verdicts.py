@@ -290,6 +290,17 @@ def test_an_unclear_verdict_beside_an_interval_beyond_the_threshold_is_explained
 
 
 @pytest.mark.parametrize(
+    ("spread", "words"), [(1.001, "too near the 2% threshold"), (1.5, "noise is too large")]
+)
+def test_a_verdict_out_of_reach_is_laid_to_the_threshold_only_if_the_interval_is_narrow(
+    spread, words
+):
+    result = judged([1] * 6, [1.019999 * spread, 1.019999 / spread] * 3)
+    assert result.verdict == "unclear"
+    assert says(result.notes, words)
+
+
+@pytest.mark.parametrize(
     ("before", "after", "stopped", "ratio", "verdict"),
     [
         (0.1, 4, ["patch"], 40, "worse"),

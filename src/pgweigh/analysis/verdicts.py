@@ -166,6 +166,11 @@ class PointResults:
         spent = sum(r.seconds for r in self.records.rounds if (r.spec.purpose, r.spec.index) in own)
         seconds = (needed - change.rounds) * spent / change.rounds if needed else math.inf
         limit = next((text for text, enough in _TIME_LIMITS.items() if seconds <= enough), None)
+        if not limit and change.half_width > math.log1p(result.threshold):
+            return (
+                "The noise is too large to tell how long a verdict would take; "
+                "`pgweigh resume RUN` with more --rounds narrows the interval."
+            )
         if judgement.settled or not limit:
             return (
                 f"The change is too near the {result.threshold * 100:g}% threshold, for its noise, "
