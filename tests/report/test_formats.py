@@ -156,6 +156,13 @@ def test_a_margin_reaches_no_change_only_if_the_interval_does(ratio, interval, s
     assert change(replace(result, ratio=ratio, interval=interval)) == shown
 
 
+@pytest.mark.parametrize(("after", "shown"), [(3e6, "0%"), (3e6 - 2, "-0.00007%")])
+def test_a_tiny_exact_change_shows_its_first_digit(after, shown):
+    sides = {"master": [3e6] * 2, "patch": [after] * 2}
+    (result,) = analyse(run(finished({("q", "wal_bytes"): sides}))).results
+    assert change(result) == (shown, "exact")
+
+
 def test_both_sides_of_a_row_are_rounded_alike():
     sides = {"master": [389268.0] * 2, "patch": [408750.5] * 2}
     assert re.search("380 kB +399 kB", report({("q", "wal_bytes"): sides}))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from decimal import Context
 
 from pgweigh.analysis import Result
 from pgweigh.model import Value
@@ -73,7 +74,8 @@ def change(result: Result) -> tuple[str, str]:
         decimals = 2 if result.threshold < 0.005 and abs(ratio - 1) < 0.01 else 1
         text = f"{(ratio - 1) * 100:+.{decimals}f}%"
         if exact and not text.strip("+-0.%"):
-            text = "0%" if ratio == 1 else f"{(ratio - 1) * 100:+.1g}%"
+            first_digit = Context(prec=1).create_decimal((ratio - 1) * 100)
+            text = "0%" if ratio == 1 else f"{first_digit:+f}%"
         margin = _ratio_margin(ratio, interval, decimals)
     else:
         text, margin = _factor(ratio, interval)
