@@ -40,5 +40,6 @@ def layouts(directory, size):
         planted.write_patch(directory / f"{n}.patch", lambda text, n=n: planted.with_work(text, n))
         for n in (10_000, 10_400)
     ]
-    real = _weigh(directory, "real", planted.SCRIPT, [f"18+{patch}" for patch in patches], 0)
-    print(f"A real 4%: {real.ratio - 1:+.2%} {real.verdict}, over layouts: {real.over_layouts}")
+    for seed in range(4):
+        real = _weigh(directory, "real", planted.SCRIPT, [f"18+{patch}" for patch in patches], seed)
+        print(f"A real 4%: {real.ratio - 1:+.2%} {real.verdict}, over layouts: {real.over_layouts}")
