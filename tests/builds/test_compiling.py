@@ -135,6 +135,7 @@ def test_the_twin_has_assertions_and_two_trees_can_be_held_at_once(tiny):
     patch = tiny.patch("p.patch", ANSWER, "1", "2")
     base, patched = builds.plan_builds([tiny.spec(), tiny.spec(patch, name="p")])
     assert patched.twin().touched_files == (ANSWER,)
+    assert patched.twin().compiled.recipe.options["cassert"] == "true"
     assert patched.twin().identity == patched.twin().twin().identity != patched.identity
     with builds.open_tree(base) as one, builds.open_tree(base, extra_patches=[patch]) as two:
         assert one.build.info.assertions

@@ -42,12 +42,12 @@ def choose_plans(
         rows[step.label].append(step)
     reasons = filter(None, [conditions.solo, *map(_reason_for_solo, rows.values())])
     solo = next(reasons, None)
-    asked = conditions.requested == "solo"
-    if asked or (solo and not conditions.requested) or "solo" in conditions.earlier.values():
+    if conditions.requested == "solo":
+        return [StepPlan(step, "solo") for step in steps], []
+    if (solo and not conditions.requested) or "solo" in conditions.earlier.values():
         why = solo or "they did so before the run was resumed"
         notes = [Note(f"The builds ran one at a time, which is noisier, since {why}.")]
-        explained = conditions.builds > 1 and not asked
-        return [StepPlan(step, "solo") for step in steps], notes * explained
+        return [StepPlan(step, "solo") for step in steps], notes * (conditions.builds > 1)
     chosen = {label: _schedule(occurrences, conditions) for label, occurrences in rows.items()}
     plans = [_plan(step, chosen[step.label], conditions) for step in steps]
     notes = [
