@@ -1,5 +1,6 @@
 """Helpers for tests that drive the real program."""
 
+import contextlib
 import subprocess
 import sys
 import time
@@ -39,11 +40,21 @@ def descendants(process, containing=""):
     return found
 
 
-def all_gone(processes):
-    try:
-        return not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes)
-    except psutil.NoSuchProcess:
-        return False
+def survivors(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append((process.status(), process.cmdline()))
+    return found
+
+
+def wait_until_gone(processes, seconds=60):
+    assert processes
+    end = time.monotonic() + seconds
+    while left := survivors(processes):
+        assert time.monotonic() < end, f"still there: {left}"
+        time.sleep(0.05)
 
 
 def steps(run):

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from pgweigh import reaper
 from pgweigh.deadline import POLL_SECONDS, Deadline
 from pgweigh.errors import BadInput, RunFailed
 
 Argv = Sequence[str | Path]
 Stream = int | IO[bytes] | None
-Process = subprocess.Popen[bytes]
 
 ALL_CPUS = frozenset(os.sched_getaffinity(0))
 """The CPUs that pgweigh was given, read before anything is pinned."""
@@ -34,6 +34,22 @@ _GIT_REDIRECTION = re.compile(
 
 # The parent-death signal fires when the spawning *thread* ends, so one lasting thread spawns all.
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
+
+
+class Process(subprocess.Popen[bytes]):
+    """Once it is reaped its number may be reused, so the reaper must no longer know it."""
+
+    def poll(self) -> int | None:
+        if (status := super().poll()) is not None:
+            reaper.forget([-self.pid])
+        return status
+
+    def wait(self, timeout: float | None = None) -> int:
+        try:
+            return super().wait(timeout)
+        finally:
+            if self.returncode is not None:
+                reaper.forget([-self.pid])
 
 
 @dataclass(frozen=True)
@@ -96,7 +112,8 @@ def spawn(
 ) -> Process:
     """Start a program in a session of its own. `env` adds to the clean environment.
 
-    It gets `death_signal` if pgweigh dies, however that happens.
+    It gets `death_signal` if pgweigh dies, however that happens. SIGKILL goes to its whole
+    process group; any other signal is the program's to pass on.
     """
     environment = clean_environment(env)
     program = str(argv[0])
@@ -113,7 +130,7 @@ def spawn(
 
     def start() -> Process:
         os.sched_setaffinity(0, cpus)  # children inherit this thread's CPUs
-        return subprocess.Popen(
+        child = Process(
             command,
             env=environment,
             cwd=cwd,
@@ -123,6 +140,9 @@ def spawn(
             pass_fds=pass_fds,
             start_new_session=True,
         )
+        if death_signal == signal.SIGKILL:
+            reaper.watch([-child.pid])
+        return child
 
     return _spawner.submit(start).result()
 

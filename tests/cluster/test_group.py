@@ -1,5 +1,4 @@
 import contextlib
-import signal
 import subprocess
 import sys
 import threading
@@ -8,7 +7,7 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import wait_for
+from support import descendants, survivors, wait_for, wait_until_gone
 
 from pgweigh import process
 from pgweigh.cluster import Group, Psql, procfs
@@ -90,26 +89,60 @@ def test_nothing_starts_during_a_pause_and_all_that_starts_is_pinned():
         process.kill(started[0])
 
 
-KILLED_IN_A_PAUSE = """
-import os, signal, time
+WITH_A_CLIENT = """
+import sys, time
+import psutil
 from pgweigh.cluster import Group
 from pgweigh.deadline import Deadline
 group = Group(Deadline())
-group.spawn(["sh", "-c", "sleep 60; :"])
-while len(group.pids()) < 2:
+client = group.spawn(["sh", "-c", sys.argv[1]])
+while not any(psutil.Process(pid).name() == "sleep" for pid in group.pids()):
     time.sleep(0.01)
-group.freeze()
-print(group.pids()[1], flush=True)
-os.kill(os.getpid(), signal.SIGKILL)
+if sys.argv[2] == "paused":
+    group.freeze()
+print(flush=True)
+time.sleep(600)
 """
 
 
-def test_what_a_client_started_is_not_left_stopped_by_a_kill():
-    pid = int(subprocess.run([sys.executable, "-c", KILLED_IN_A_PAUSE], stdout=-1).stdout)
-    try:
-        wait_for(lambda: procfs.state(pid) == "S", 30)
-    finally:
-        procfs.send([pid], signal.SIGKILL)
+@pytest.mark.parametrize(
+    ("command", "state"),
+    [("sleep 600; :", "running"), ("sleep 600; :", "paused"), ("setsid sleep 600; :", "paused")],
+)
+def test_what_a_client_started_dies_with_pgweigh(command, state):
+    argv = [sys.executable, "-c", WITH_A_CLIENT, command, state]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        family = descendants(child)
+        child.kill()
+    assert len(family) == 2
+    wait_until_gone(family)
+
+
+REAPS_A_PROGRAM = """
+import subprocess, sys
+from pgweigh import process
+program = process.spawn(["sh", "-c", "sleep 600 & echo $!"], stdout=subprocess.PIPE)
+left = int(program.stdout.readline())
+while getattr(program, sys.argv[1])() is None:
+    pass
+witness = process.spawn(["sh", "-c", "sleep 600 & echo $!; wait"], stdout=subprocess.PIPE)
+print(left, int(witness.stdout.readline()), flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("how", ["poll", "wait"])
+def test_the_number_of_a_reaped_program_is_never_signalled(how):
+    """The sleep that it leaves in its group stands for a stranger who got that number."""
+    argv = [sys.executable, "-c", REAPS_A_PROGRAM, how]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        stranger, witness = (psutil.Process(int(pid)) for pid in child.stdout.readline().split())
+        child.kill()
+    wait_until_gone([witness])
+    psutil.wait_procs([stranger], timeout=0.3)
+    assert survivors([stranger])
+    stranger.kill()
 
 
 def clock_with(pauses):

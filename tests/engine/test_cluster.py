@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import all_gone, command, start, wait_for
+from support import command, start, wait_for, wait_until_gone
 
 from pgweigh.engine.remote.packed_study import pack
 from pgweigh.study import load_study
@@ -67,12 +67,8 @@ def test_a_study_travels_to_workers_and_survives_the_loss_of_one(tmp_path):
         families = [psutil.Process(worker.pid).children(recursive=True) for worker in workers]
         ((busy, family),) = [(w, f) for w, f in zip(workers, families, strict=True) if f]
         busy.kill()
-        for orphan in family:
-            with contextlib.suppress(psutil.Error):
-                if orphan.name() == "sleep":
-                    orphan.kill()
         output, errors = client.communicate()
-        wait_for(lambda: all_gone(family))
+        wait_until_gone(family)
         assert all(any((caches / name).rglob("postgres")) for name in ("one", "two"))
 
     assert client.returncode == 0, errors

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import all_gone, all_notes, command, descendants, start, wait_for
+from support import all_notes, command, descendants, start, wait_for, wait_until_gone
 
 import pgweigh
 from pgweigh import process
@@ -55,7 +55,7 @@ def test_a_stopped_run_leaves_no_server_and_resumes_with_every_round_once(tmp_pa
     before = stored_rounds(tmp_path / "run")
     child.send_signal(sent)
     output, errors = child.communicate()
-    wait_for(lambda: all_gone(processes))
+    wait_until_gone(processes)
     if sent == signal.SIGINT:
         assert child.returncode == 130
         assert re.search(r"^q +[\d.]+ [um]s", output, re.MULTILINE)
@@ -192,7 +192,7 @@ def test_a_run_that_is_killed_while_a_build_is_paused_leaves_no_process(tmp_path
     processes = wait_for(caught_in_a_pause)
     child.kill()
     child.communicate()
-    wait_for(lambda: all_gone(processes))
+    wait_until_gone(processes)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import pytest
-from support import all_gone, descendants, start, wait_for
+from support import descendants, start, wait_for, wait_until_gone
 
 import pgweigh
 
@@ -100,4 +100,4 @@ def test_both_servers_die_with_pgweigh(tmp_path):
         wait_for(lambda: descendants(running, "walreceiver"))
         servers = descendants(running, "postgres")
         running.kill()
-    wait_for(lambda: all_gone(servers))
+    wait_until_gone(servers)

@@ -1,7 +1,7 @@
 import signal
 
 import pytest
-from support import all_gone, descendants, start, wait_for
+from support import descendants, start, wait_for, wait_until_gone
 
 from pgweigh.errors import BadInput
 
@@ -67,7 +67,7 @@ def test_no_program_outlives_an_interrupted_upgrade(study, tmp_path, how):
         finally:
             run.send_signal(how)
         run.communicate()
-    wait_for(lambda: all_gone(programs), 30)
+    wait_until_gone(programs, 30)
 
 
 @pytest.mark.slow

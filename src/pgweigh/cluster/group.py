@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
-import subprocess
 import threading
 import time
 from collections.abc import Collection, Iterator
 from typing import Any, Self
 
-from pgweigh import process
+from pgweigh import process, reaper
 from pgweigh.cluster import procfs
 from pgweigh.cluster.clock import Clock
 from pgweigh.cluster.server import Server
@@ -19,8 +17,6 @@ from pgweigh.deadline import POLL_SECONDS, Deadline
 
 _GLANCE_SECONDS = 0.00005
 _SERVES_A_CLIENT = ("[local]", "parallel worker")
-# Its input ends when pgweigh does, however that happens.
-_WAKER = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || kill -CONT $pids'
 
 
 class Group:
@@ -37,16 +33,13 @@ class Group:
         self._ended_clients_cpu = 0.0
         self._frozen: list[int] | None = None
         self._change = threading.Condition()
-        self._waker: process.Process | None = None
-        self._to_wake: set[int] = set()
+        self._strays: set[int] = set()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._waker:
-            with self._waker:
-                process.kill(self._waker)
+        self._forget_strays()
 
     def spawn(self, argv: process.Argv, **keywords: Any) -> process.Process:
         """Start a client, as `process.spawn` does. The caller ends it."""
@@ -153,18 +146,19 @@ class Group:
                 self.clock.start(time.monotonic())
                 # The busy ones last, or they could take the CPU from us before all have been told.
                 procfs.send(reversed(self._frozen), signal.SIGCONT)
+                self._forget_strays()
                 self._frozen = None
                 self._change.notify_all()
 
-    def _insure(self, pids: set[int]) -> None:
-        """What a client has started gets no signal if pgweigh is killed, and would stay stopped."""
-        if not pids <= self._to_wake:
-            self._waker = self._waker or process.spawn(
-                ["sh", "-c", _WAKER], stdin=subprocess.PIPE, death_signal=signal.SIGCONT
-            )
-            assert self._waker.stdin
-            os.write(self._waker.stdin.fileno(), f"{' '.join(map(str, pids))}\n".encode())
-            self._to_wake = pids
+    def _forget_strays(self) -> None:
+        reaper.forget(self._strays)
+        self._strays.clear()
+
+    def _insure(self, pids: Collection[int]) -> None:
+        """What has left its client's process group would stay stopped if pgweigh were killed."""
+        groups = {client.pid for client in self.clients}
+        self._strays |= {pid for pid in pids if procfs.process_group(pid) not in groups}
+        reaper.watch(self._strays)
 
 
 def _is_busy(pid: int) -> bool:

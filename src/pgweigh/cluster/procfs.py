@@ -56,6 +56,12 @@ def state(pid: int) -> str:
     return fields[0] if fields else ""
 
 
+def process_group(pid: int) -> int:
+    """0 if the process has gone."""
+    fields = _stat_fields(pid)
+    return int(fields[2]) if fields else 0
+
+
 def send(pids: Iterable[int], number: signal.Signals) -> None:
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
