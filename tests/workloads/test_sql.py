@@ -10,7 +10,6 @@ from pgweigh import BadInput, RunFailed, process
 from pgweigh.builds import open_release
 from pgweigh.cluster import Group, Workspace
 from pgweigh.deadline import Deadline
-from pgweigh.engine.agreement import Disagreement
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 
@@ -294,26 +293,34 @@ def test_a_round_sees_nothing_that_an_earlier_one_wrote(weigh, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("seconds_left", "schedule", "note"),
+    ("seconds_left", "ratios_alone", "schedule", "note"),
     [
-        (math.inf, "alternate", "contradicted their"),
-        (0.001, "duet", "no time for a second look"),
+        (math.inf, [2.4, 1.1, 2.5], "alternate", "1 s and 1 s at once, but 1 s and 2 s alone"),
+        (math.inf, [1.3, 1.0], "duet", None),
+        (math.inf, [1.3, 1.2, 1.0], "duet", None),
+        (0.001, [], "duet", "no time for a second look"),
     ],
 )
-def test_a_duet_that_contradicts_the_builds_alone_is_not_left_unremarked(
-    weigh, monkeypatch, seconds_left, schedule, note
+def test_a_duet_is_given_up_only_if_the_builds_alone_keep_contradicting_it(
+    weigh, monkeypatch, seconds_left, ratios_alone, schedule, note
 ):
-    def first_look_differs(plans, first, *_):
-        looks.append(first)
-        return {Disagreement(s.step, s.build, True) for s in first.samples if len(looks) <= 2}
+    def times(ratio):
+        return {("q", "a"): 1.0, ("q", "b"): ratio}
 
-    looks = []
-    monkeypatch.setattr("pgweigh.engine.agreement.disagreements", first_look_differs)
+    def measured_times(round_, rows):
+        return times(1.0 if round_.samples[0].schedule == "duet" else next(looks))
+
+    looks = iter(ratios_alone)
+    monkeypatch.setattr("pgweigh.engine.agreement.rehearsed_times", lambda plans: times(2.0))
+    monkeypatch.setattr("pgweigh.engine.agreement.measured_times", measured_times)
+    monkeypatch.setattr("pgweigh.engine.policy._FIXED_ROUND_SECONDS", 0.1)
     monkeypatch.setattr("pgweigh.schedules.choose._WAIT_SHARE", 1)
     monkeypatch.setattr("pgweigh.engine.point.Deadline", share_of(seconds_left))
-    run = weigh("select count(*) from pg_class;")
+    script = "-- pgweigh: step q\nselect count(*) from pg_class;\n-- pgweigh: end\n"
+    run = weigh(script, ("a=18", "b=18"))
     assert run.results[0].schedule == schedule
-    assert note in all_notes(run)
+    assert not list(looks)
+    assert note in all_notes(run) if note else "alone" not in all_notes(run)
 
 
 def share_of(seconds):

@@ -18,6 +18,8 @@ Times = Mapping[tuple[str, str], float]
 SUSPECT = 1.35
 """One rehearsal is noisy, so a gap this wide only calls for a second look."""
 CONFIRMED = 1.2
+LOOKS = 3
+"""Whole executions are noisy too: after each look, the mean so far must still show the gap."""
 _TELLING_SECONDS = 0.02
 CONTRADICTED = "running them at once contradicted their times alone"
 
@@ -38,6 +40,11 @@ def measured_times(round_: Round, rows: Collection[str]) -> Times:
         for sample in round_.samples
         if sample.metric == "time" and sample.step in rows and not sample.lower_bound
     }
+
+
+def pooled(looks: Sequence[Times]) -> Times:
+    """Of the rows in the last look, which was taken only of those still in doubt."""
+    return {key: fmean(look[key] for look in looks if key in look) for key in looks[-1]}
 
 
 class Disagreement(NamedTuple):

@@ -221,28 +221,37 @@ class Measurement:
         gaps = functools.partial(agreement.disagreements, self._plans, first)
         alone = agreement.rehearsed_times(self._plans)
         suspects = set(gaps(alone, baseline, agreement.SUSPECT))
-        rows = dict.fromkeys(sorted(each.row for each in suspects), agreement.CONTRADICTED)
-        if not rows or "duet" in (self._options.schedule, self._context.spec.schedule):
+        if "duet" in (self._options.schedule, self._context.spec.schedule):
             return first
-        if self._share.remaining() > 3 * first.seconds:
-            self._status("checking against each build alone")
-            again = NextRound(wanted.purpose, rows, wanted.seconds * len(rows) / len(wanted.rows))
-            plans = planning.plans_for(self._context, self._choose(self._apart | rows)[0], again)
-            second = run_round(self._workload, plans, first.spec, self._run.claim.cpu)
-            if not second.cut_by:
-                alone = agreement.measured_times(second.round, rows)
-                suspects &= set(gaps(alone, baseline, agreement.CONFIRMED))
-                misled = {
-                    row: f"{agreement.CONTRADICTED}: {agreement.both_ways(row, first, alone)}"
-                    for row in sorted(each.row for each in suspects)
-                }
-                if misled:
-                    self._apart |= misled
-                    self._outline()
-                kept = tuple(sample for sample in first.samples if sample.step not in misled)
-                return replace(first, samples=kept, dropped_rows=tuple(misled))
-        doubts = (agreement.unchecked(row, first, alone) for row in rows)
-        return replace(first, notes=(*first.notes, *doubts))
+        looks: list[agreement.Times] = []
+        while (rows := sorted({each.row for each in suspects})) and len(looks) < agreement.LOOKS:
+            if (look := self._look_apart(rows, first, wanted)) is None:
+                break
+            looks.append(look)
+            alone = agreement.pooled(looks)
+            suspects &= set(gaps(alone, baseline, agreement.CONFIRMED))
+        if not looks:
+            doubts = (agreement.unchecked(row, first, alone) for row in rows)
+            return replace(first, notes=(*first.notes, *doubts))
+        for row in rows:
+            self._apart[row] = f"{agreement.CONTRADICTED}: {agreement.both_ways(row, first, alone)}"
+        if rows:
+            self._outline()
+        kept = tuple(sample for sample in first.samples if sample.step not in rows)
+        return replace(first, samples=kept, dropped_rows=tuple(rows))
+
+    def _look_apart(
+        self, rows: list[str], first: Round, wanted: NextRound
+    ) -> agreement.Times | None:
+        """The first round again, in whole executions. None if there is no time for that."""
+        if self._share.remaining() <= 3 * first.seconds:
+            return None
+        self._status("checking against each build alone")
+        again = NextRound(wanted.purpose, rows, wanted.seconds * len(rows) / len(wanted.rows))
+        apart = self._apart | dict.fromkeys(rows, agreement.CONTRADICTED)
+        plans = planning.plans_for(self._context, self._choose(apart)[0], again)
+        look = run_round(self._workload, plans, first.spec, self._run.claim.cpu)
+        return None if look.cut_by else agreement.measured_times(look.round, rows)
 
     def _announce(self, wanted: NextRound, earlier: list[float]) -> None:
         fixed, done, estimate = self._options.rounds or 0, len(earlier), None
