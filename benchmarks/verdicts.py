@@ -36,14 +36,20 @@ def planted(directory, size):
 
 
 def one_percent(directory, size):
-    found, times = 0, []
+    found, times, ratios = 0, [], []
     for _ in range(10):
         started = time.monotonic()
         result = subjects.CPU.weigh(directory, 1, threshold=0.005, max_time=30)
         times.append(time.monotonic() - started)
         found += result.verdict == "worse" and times[-1] <= 15
-        print(f"  {times[-1]:.1f} s: {_shown(result)}, {result.verdict}")
+        ratios += [each.value / each.baseline_value for each in result.observations]
+        print(f"  {times[-1]:.1f} s: {_shown(result)}, {result.verdict}, {result.schedule}")
     print(f"1% at --threshold 0.5%, found within 15 s: {found} of 10; target 9")
+    errors = [abs(ratio - 1.01) for ratio in ratios]
+    print(
+        f"  half of {len(errors)} rounds were off by over {statistics.median(errors):.2%}, ", end=""
+    )
+    print(f"{sum(error > 0.03 for error in errors)} by over 3%, the worst by {max(errors):.1%}")
 
 
 def many_queries(directory, size):
