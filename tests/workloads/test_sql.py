@@ -321,6 +321,7 @@ def test_a_duet_is_given_up_only_if_the_builds_alone_keep_contradicting_it(
     assert run.results[0].schedule == schedule
     assert not list(looks)
     assert note in all_notes(run) if note else "alone" not in all_notes(run)
+    assert ("contradicted their" in all_notes(run)) == (schedule == "alternate")
 
 
 def share_of(seconds):
