@@ -1,6 +1,6 @@
 from support import all_notes
 
-from pgweigh.workloads.sql.plans import describe_change, shape
+from pgweigh.compare import describe_change, shape
 
 TABLE = (
     "create table t as select g a, g % 7 b from generate_series(1, 2000) g;\n"

@@ -7,36 +7,35 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from pgweigh.compare import (
+    Answer,
+    Difference,
+    Shape,
+    describe_change,
+    difference,
+    float_tolerance,
+    is_ordered,
+    leaves_choice,
+    shape,
+)
 from pgweigh.model import Note
 from pgweigh.script import Script
 from pgweigh.workloads.base import Step
 from pgweigh.workloads.context import Side
 from pgweigh.workloads.sql import plans
-from pgweigh.workloads.sql.answers import Answer
 from pgweigh.workloads.sql.rehearsal import ScriptTrial
 from pgweigh.workloads.sql.session import SqlSession
 
 _NEW_SAMPLES = 5
-_SHORTEST_FLOATS_SINCE = 12
 _RANDOM = re.compile(r"\brandom(_normal)?\s*\(", re.IGNORECASE)
 _CLOCK = re.compile(
     r"\b(now|\w+_timestamp|timeofday|current_(date|time)|localtime(stamp)?)\b", re.IGNORECASE
 )
 _UNSEEDED = re.compile(r"\b(gen_random_\w+|uuid_generate_\w+|uuidv\d|tablesample)\b", re.IGNORECASE)
-_ORDER_BY = re.compile(r"\border\s+by\b", re.IGNORECASE)
-_NEEDS_ORDER = re.compile(r"\b(limit|fetch|distinct\s+on|(string|array|jsonb?)_agg)\b", re.I)
 
 
 def mentions(pattern: re.Pattern[str], scripts: Sequence[Script]) -> bool:
     return any(pattern.search(s.text) for script in scripts for s in script.statements)
-
-
-def types_to_mask(scripts: Sequence[Script]) -> set[str]:
-    """Columns of these types differ from one cluster to the next whatever the build."""
-    types = {"oid", "xid", "xid8", "cid", "tid", "pg_lsn"}
-    if mentions(_CLOCK, scripts):
-        types |= {"timestamp", "time", "date", "interval"}
-    return types | {"uuid"} if mentions(_UNSEEDED, scripts) else types
 
 
 def _random_stream(side: Side) -> int:
@@ -89,9 +88,9 @@ class Comparer:
                 if note := self._result_note(step, side):
                     yield note
 
-    def _shape(self, step: Step, side: Side) -> plans.Shape:
+    def _shape(self, step: Step, side: Side) -> Shape:
         finding = self._findings[side.name].of(step.span)
-        return plans.shape(finding.plan) if finding and finding.plan else ()
+        return shape(finding.plan) if finding and finding.plan else ()
 
     def _plan_notes(self, steps: Sequence[Step]) -> Iterator[Note]:
         base = self._baseline
@@ -105,7 +104,7 @@ class Comparer:
         involved = {side.name: side for _, each in changed for side in (base, each)}
         possible = {name: self._resample(suspects, side) for name, side in involved.items()}
         for step, side in changed:
-            change = plans.describe_change(self._shape(step, base), self._shape(step, side))
+            change = describe_change(self._shape(step, base), self._shape(step, side))
             if possible[base.name][step.span.start].isdisjoint(
                 possible[side.name][step.span.start]
             ):
@@ -120,7 +119,7 @@ class Comparer:
                     level="voids" if self._from_snapshot else "warning",
                 )
 
-    def _resample(self, steps: Sequence[Step], side: Side) -> dict[int, set[plans.Shape]]:
+    def _resample(self, steps: Sequence[Step], side: Side) -> dict[int, set[Shape]]:
         """The plans that each step can get on a build, over several ANALYZE samples."""
         shapes = {step.span.start: {self._shape(step, side)} for step in steps}
         script = self._scripts[0]
@@ -133,7 +132,7 @@ class Comparer:
                     if session.psql and (step is not batch[0] or plans.analyze_again(session.psql)):
                         statements = script.statements[step.span.start : step.span.stop]
                         plan = plans.explain(session.psql, statements)
-                        shapes[step.span.start].add(plans.shape(plan))
+                        shapes[step.span.start].add(shape(plan))
                 if script.parts:
                     session.rewind()
         return shapes
@@ -143,30 +142,23 @@ class Comparer:
         old, new = (_answer(self._findings[each.name], step) for each in (base, side))
         if old is None or new is None:
             return None
-        floats_alike = len({s.build.major >= _SHORTEST_FLOATS_SINCE for s in (base, side)}) == 1
-        tolerance = 1e-9 if floats_alike else 1e-5
         text = "\n".join(
             s.body for s in self._scripts[0].statements[step.span.start : step.span.stop]
         )
-        columns = old.differing_columns(new, tolerance)
-        same_rows = not columns and old.any_order == new.any_order
-        seen = f"{base.name} gave {_summary(old)} and {side.name} gave {_summary(new)}"
-        if (same_rows and (old.in_order == new.in_order or not _is_ordered(text))) or (
-            not columns and old.rows == new.rows and old.floats_on_one_side(new)
-        ):
+        found = difference(
+            old,
+            new,
+            lambda: _answer(self._baseline_again(), step),
+            ordered=is_ordered(text),
+            tolerance=float_tolerance(base.build.major, side.build.major),
+        )
+        seen = f"{base.name} gave {old.summary} and {side.name} gave {new.summary}"
+        if found in (Difference.NONE, Difference.CHANCE):
+            return None
+        if found is Difference.NOTATION:
             remark = f"The numbers are equal, but of another type or scale: {seen}."
-            alike = old.writes_numbers_like(new)
-            return None if alike else Note(remark, step.label, build=side.name)
-        # What differs between two runs of the baseline is chance: a clock, a process ID.
-        again = _answer(self._baseline_again(), step)
-        if again is None or again.rows != old.rows:
-            return None
-        unstable = old.differing_columns(again, tolerance)
-        if (unstable or again.any_order != old.any_order) and columns <= unstable:
-            return None
-        if same_rows:
-            if again.in_order != old.in_order:
-                return None
+            return Note(remark, step.label, build=side.name)
+        if found is Difference.ORDER:
             message = "The same rows come in another order; only ties in ORDER BY may explain it."
             return Note(message, step=step.label, build=side.name, level="warning")
         if excuse := self._excuse(text, old, new):
@@ -174,7 +166,7 @@ class Comparer:
         return Note(f"The results differ: {seen}.", step.label, build=side.name, level="warning")
 
     def _excuse(self, text: str, old: Answer, new: Answer) -> str | None:
-        if old.rows == new.rows and _NEEDS_ORDER.search(text) and not _ORDER_BY.search(text):
+        if old.rows == new.rows and leaves_choice(text):
             return "without ORDER BY, either may be right"
         # A snapshot was not made again for the second run of the baseline.
         once = self._scripts if self._scripts[0].snapshot_at else self._scripts[1:]
@@ -186,17 +178,3 @@ class Comparer:
 def _answer(findings: ScriptTrial, step: Step) -> Answer | None:
     finding = findings.by_span.get(step.span)
     return finding.answer if finding else None
-
-
-def _is_ordered(query: str) -> bool:
-    outer, removed = re.sub(r"'[^']*'", "", query), 1
-    while removed:
-        outer, removed = re.subn(r"\([^()]*\)", " ", outer)
-    return bool(_ORDER_BY.search(outer))
-
-
-def _summary(answer: Answer) -> str:
-    if answer.rows == 1:
-        return f'"{answer.sample}"'
-    more = "; ..." if answer.rows > answer.sample.count("; ") + 1 else ""
-    return f"{answer.rows} rows" + (f" ({answer.sample}{more})" if answer.rows else "")

@@ -1,25 +1,18 @@
-"""A query's plan, and in what way two plans differ."""
+"""Ask the server for a step's plans."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
 from pgweigh.cluster import Psql, StatementFailed
 from pgweigh.probes.base import Unreadable
 from pgweigh.probes.uncounted_queries import rolled_back
 from pgweigh.script import Statement
-
-Shape = tuple[str, ...]
-"""A plan's nodes with their tables and indexes, in the order in which rows pass through."""
+from pgweigh.script.classify import outer_words
 
 _EXPLAINED_PER_STEP = 10
-_SHOWN_NODES = 6
-_NAME = r'(?:"(?:[^"]|"")*"|\S)+'
-# Aliases are left out: they change between releases while the plan does not.
-_NODE = re.compile(rf"(.*?)( using {_NAME})?(?:( on {_NAME})(?: .*)?)?")
 _SAMPLED_TABLES = """
     SELECT DISTINCT c.oid::pg_catalog.regclass FROM pg_catalog.pg_class c
       JOIN pg_catalog.pg_statistic s ON s.starelid = c.oid
@@ -55,7 +48,7 @@ def _with_settings(statements: Sequence[Statement]) -> Iterator[tuple[Statement,
             at_begin = len(settings)
         elif each.command in ("COMMIT", "END"):
             settings = [s for s in settings if all(c.scope == "session" for c in s.changes)]
-        elif each.command in ("ROLLBACK", "ABORT") and not re.search(r"(?i)\bto\b", each.body):
+        elif each.command in ("ROLLBACK", "ABORT") and "TO" not in outer_words(each.body):
             settings = settings[:at_begin]
 
 
@@ -68,39 +61,3 @@ def analyze_again(psql: Psql) -> bool:
     for (table,) in tables:
         psql.ask(f"ANALYZE {table}")
     return bool(tables)
-
-
-def shape(plan: str) -> Shape:
-    nodes: list[str] = []
-    for one in plan.split("\n\n"):
-        open_nodes: list[tuple[int, str]] = []
-        for number, line in enumerate(one.splitlines()):
-            text = line.lstrip()
-            if number and not text.startswith("->"):
-                continue
-            depth = len(line) - len(text)
-            while open_nodes and open_nodes[-1][0] >= depth:
-                nodes.append(open_nodes.pop()[1])
-            match = _NODE.fullmatch(text.removeprefix("->").strip())
-            assert match
-            open_nodes.append((depth, "".join(match.groups(""))))
-        nodes += [node for _, node in reversed(open_nodes)]
-    return tuple(nodes)
-
-
-def describe_change(before: Shape, after: Shape) -> str:
-    """As in "Seq Scan > Sort became Index Scan"; names appear only where they alone differ."""
-    kinds = [tuple(re.split(" using | on ", node)[0] for node in side) for side in (before, after)]
-    old, new = kinds if kinds[0] != kinds[1] else (before, after)
-    # One node stays on each side, so that a node that went away is shown in its place.
-    while min(len(old), len(new)) > 1 and old[-1] == new[-1]:
-        old, new = old[:-1], new[:-1]
-    while min(len(old), len(new)) > 1 and old[0] == new[0]:
-        old, new = old[1:], new[1:]
-    return f"{_chain(old)} became {_chain(new)}"
-
-
-def _chain(nodes: Shape) -> str:
-    runs = [(node, len(list(same))) for node, same in itertools.groupby(nodes)]
-    words = [node if count == 1 else f"{count} x {node}" for node, count in runs]
-    return " > ".join(words if len(words) <= _SHOWN_NODES else [*words[:_SHOWN_NODES], "..."])

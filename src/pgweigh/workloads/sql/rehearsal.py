@@ -6,17 +6,18 @@ import contextlib
 import functools
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from pgweigh.cluster import StatementFailure
+from pgweigh.compare import Answer, digest
 from pgweigh.probes.behaviour import Behaviour, WriteMarks, observe, write_marks
 from pgweigh.script import Script, candidate_indexes, find_rows
 from pgweigh.workloads import readiness
 from pgweigh.workloads.base import Step
 from pgweigh.workloads.patience import Patience
 from pgweigh.workloads.sql import plans, repeating, state
-from pgweigh.workloads.sql.answers import Answer, column_types, digest
+from pgweigh.workloads.sql.answers import column_types
 from pgweigh.workloads.sql.session import SqlSession
 
 _TRIAL_SECONDS = 0.1
@@ -72,11 +73,10 @@ def candidate_spans(script: Script) -> list[range]:
 
 
 class Rehearser:
-    def __init__(self, session: SqlSession, patience: Patience, masked_types: Collection[str]):
+    def __init__(self, session: SqlSession, patience: Patience):
         self.plan = ""
         """Of the step that is being tried."""
         self._patience = patience
-        self._masked_types = masked_types
         self._session = session
         self._player = session.player
         self._script = session.player.script
@@ -133,7 +133,7 @@ class Rehearser:
         answer = None
         if compared and not failed and not any(s.command == "EXPLAIN" for s in statements):
             with psql.output.open("rb") as output:
-                answer = digest(output, types, self._masked_types)
+                answer = digest(output, types)
         first = StepTrial(
             behaviour, failed, read_only=False, plan=plan, answer=answer, warnings=warnings
         )

@@ -19,7 +19,7 @@ from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, insp
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
 from pgweigh.workloads.sql import remarks, state
-from pgweigh.workloads.sql.differences import Comparer, mentions, types_to_mask
+from pgweigh.workloads.sql.differences import Comparer, mentions
 from pgweigh.workloads.sql.failures import describe, failure_notes, spoils
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
 from pgweigh.workloads.sql.rehearsal import NotRepeatable, Rehearser, ScriptTrial, StepTrial
@@ -199,7 +199,7 @@ class Sql(Workload[SqlSpec]):
         while True:
             patience = Patience(self.context.deadline, self._quickest, bool(self._script.parts))
             with self.open(side, RoundContext(patience)) as session:
-                rehearser = Rehearser(session, patience, types_to_mask(self._scripts))
+                rehearser = Rehearser(session, patience)
                 try:
                     return rehearser.rehearse(only_once, unfinished)
                 except NotRepeatable as error:
