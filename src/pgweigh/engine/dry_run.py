@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgweigh.builds import describe_builds
-from pgweigh.engine.preflight import inspect_workloads
+from pgweigh.engine.preflight import inspect_workloads, left_out_of_query_sets
 from pgweigh.study import Study, metrics_for, points
 
 _SHOWN_POINTS = 20
@@ -26,6 +26,7 @@ def describe_study(study: Study) -> str:
             lines += [f"    {point}" for point in own[:_SHOWN_POINTS]]
             lines += [f"    and {len(own) - _SHOWN_POINTS} more"] * (len(own) > _SHOWN_POINTS)
         lines += [f"  {line}" for line in inspected[own[0]]]
+    lines += [f"  {note.text}" for note in left_out_of_query_sets(study)]
     if study.checks:
         lines += ["", f"Checks: {', '.join(study.checks)}"]
     return "\n".join(lines) + "\n"

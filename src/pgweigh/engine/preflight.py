@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 
 from pgweigh import process
+from pgweigh.analysis.notes import listed
 from pgweigh.builds import Build, BuildPlan, parts
 from pgweigh.builds.installation import modules_directory
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
-from pgweigh.model import Point
+from pgweigh.model import Note, Point
 from pgweigh.script import substitute
 from pgweigh.study import BuildSpec, Study, script_texts, settings_for, workload_at
 from pgweigh.study.kinds import workload_class
@@ -36,6 +37,13 @@ def inspect_workloads(study: Study, points: Sequence[Point]) -> dict[Point, list
                 hint="Use --schedule auto or alternate, which measure elapsed time.",
             )
     return {p: workload_class(spec.kind).inspect(spec, study, p) for p, spec in specs.items()}
+
+
+def left_out_of_query_sets(study: Study) -> list[Note]:
+    if not study.left_out:
+        return []
+    text = f"Not measured, since only names such as q1.sql are: {listed(study.left_out, most=8)}."
+    return [Note(text, level="warning")]
 
 
 def distinct_settings(
@@ -78,16 +86,16 @@ def check_settings(server: Server) -> None:
         return
     if unknown := _UNKNOWN.search(finished.errors):
         raise _unknown_setting(unknown[1], build.name, build.setting_names())
-    listed = ", ".join(f"{name}={value}" for name, value in server.settings.items())
+    given = ", ".join(f"{name}={value}" for name, value in server.settings.items())
     complaints = re.findall(r"(?:LOG|HINT|DETAIL|ERROR): +(.*)", finished.errors)
-    lacking = sorted(parts.needed_by(listed) - {"llvm", *(build.info.parts or ())})
+    lacking = sorted(parts.needed_by(given) - {"llvm", *(build.info.parts or ())})
     advice = "".join(
         f" To compile builds with it, give --build-option=--with-{n}." for n in lacking
     )
     raise BadInput(
         f'build "{build.name}" does not accept its settings',
         detail="\n".join(complaints) or process.tail(finished.errors),
-        hint=f"They are: {listed}.{advice}",
+        hint=f"They are: {given}.{advice}",
     )
 
 

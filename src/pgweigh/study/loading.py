@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.model import Value
-from pgweigh.script import is_dump
 from pgweigh.study import paths
 from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
+from pgweigh.study.choices import Files
 from pgweigh.study.compiling import shared_flags, with_flags
 from pgweigh.study.document import Place
 from pgweigh.study.fields import Sweep
@@ -25,7 +25,6 @@ from pgweigh.study.values import checked_setting, checked_variable, nearest
 from pgweigh.study.variables import bind_variables, check_every_value, refuse_unused
 
 _REVIEW_THRESHOLD = 0.03
-Files = str | Path | Sequence[str | Path] | None
 
 
 def load_study(
@@ -185,9 +184,8 @@ def _as_list(files: Files) -> list[str | Path]:
 
 def _study_file(path: Path) -> Path | None:
     if paths.is_directory(path):
-        holds_queries = any(path.glob("*.[sS][qQ][lL]")) or is_dump(path)
         own = path / "study.toml"
-        return None if holds_queries and not os.path.lexists(own) else own
+        return own if os.path.lexists(own) else None
     return path if path.suffix.lower() == ".toml" else None
 
 

@@ -262,6 +262,8 @@ class Study(Experiment):
     """Where scripts and commands run."""
     builds: tuple[BuildSpec, ...]
     options: Options = Options()
+    left_out: tuple[str, ...] = ()
+    """Files in the folder of a query set that look like SQL, but are not named as queries are."""
 
 
 def rewritten(value: Any, replace: Callable[[Any], Any]) -> Any:

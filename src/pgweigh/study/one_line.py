@@ -13,7 +13,8 @@ from pgweigh.study import paths, unsaved
 from pgweigh.study.document import Place
 from pgweigh.study.fields import BUILTINS
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
-from pgweigh.study.model import Study
+from pgweigh.study.model import BaseWorkload, Study
+from pgweigh.study.query_files import SQL_SUFFIXES, query_files
 from pgweigh.study.studyfile import StudyFile
 from pgweigh.study.validation import validated
 from pgweigh.study.values import nearest
@@ -44,9 +45,10 @@ def check_forms(
         raise BadInput("--clients and --scale go with --pgbench", hint=hint)
 
 
-def _study(name: str, kind: str, **keys: object) -> StudyFile:
+def _study(name: str, kind: str, left_out: Sequence[str] = (), **keys: object) -> StudyFile:
     workloads = {name: validated(workload_class(kind).Spec, {"kind": kind, **keys}, Place())}
-    return StudyFile(Study(directory=Path.cwd(), builds=(), workloads=workloads))
+    study = Study(directory=Path.cwd(), builds=(), workloads=workloads, left_out=tuple(left_out))
+    return StudyFile(study)
 
 
 def sql_study(texts: Sequence[str]) -> StudyFile:
@@ -55,7 +57,7 @@ def sql_study(texts: Sequence[str]) -> StudyFile:
     for text in texts:
         if not text.strip():
             raise BadInput("--sql is empty", hint="Write it like --sql 'select 1'.")
-        if text.endswith(".sql") and paths.exists(Path(text)):
+        if text.endswith(SQL_SUFFIXES) and paths.exists(Path(text)):
             raise BadInput(f'--sql takes SQL, and "{text}" is a file', hint="Leave out --sql.")
     ended = [text if re.search(r"(;|\\\w.*)\s*$", text) else f"{text}\n;" for text in texts[:-1]]
     script = unsaved.save_text("\n".join([*ended, texts[-1]]), "query.sql")
@@ -68,15 +70,16 @@ def files_study(given: Sequence[str | Path]) -> StudyFile:
     named = [unsaved.saved(each, f"query{n or ''}.sql") for n, each in enumerate(given)]
     for each in named:
         _refuse_other_forms(each, alone=len(named) == 1)
-    files = tuple(dict.fromkeys(f for each in named for f in paths.query_files(str(each), here)))
+    left_out: list[str] = []
+    files = tuple(dict.fromkeys(f for n in named for f in query_files(str(n), here, left_out)))
     if files != (paths.absolute(named[0], here),):
         for file in files:
             paths.check_file(file, "script")
         folder = named[0].resolve().name if paths.is_directory(named[0]) else "queries"
-        return _study(folder or "queries", DEFAULT_KIND, script=files)
+        return _study(folder or "queries", DEFAULT_KIND, left_out, script=files)
     paths.check_file(named[0], "script")
     kind, key = _KINDS_BY_SUFFIX.get(files[0].suffix.lower(), (DEFAULT_KIND, "script"))
-    return _study(files[0].stem, kind, **{key: files[0]})
+    return _study(files[0].stem, kind, (), **{key: files[0]})
 
 
 def _refuse_other_forms(path: Path, *, alone: bool) -> None:
@@ -84,7 +87,7 @@ def _refuse_other_forms(path: Path, *, alone: bool) -> None:
     if paths.exists(path):
         if not alone and path.suffix in (".toml", *_KINDS_BY_SUFFIX):
             raise BadInput(f'"{text}" cannot be part of a query set', hint="Run it on its own.")
-        if (not alone or path.suffix != ".sql") and is_dump(path):
+        if (not alone or path.suffix not in SQL_SUFFIXES) and is_dump(path):
             hint = f"To run queries on it, write --setup {text}."
             raise BadInput(f'"{text}" is a dump, and not a psql script', hint=hint)
     elif text in BUILTINS:
@@ -111,7 +114,7 @@ def pgbench_study(what: str | Path, clients: Sequence[int], scale: int | None) -
         keys |= {"clients": "${clients}", "sweep": {"clients": tuple(dict.fromkeys(clients))}}
     elif clients:
         keys["clients"] = clients[0]
-    return _study(file.stem, "pgbench", **keys)
+    return _study(file.stem, "pgbench", (), **keys)
 
 
 def with_setup(written: StudyFile, given: Sequence[str | Path], vacuum: bool) -> StudyFile:
@@ -124,7 +127,19 @@ def with_setup(written: StudyFile, given: Sequence[str | Path], vacuum: bool) ->
             if not is_dump(file):
                 paths.check_file(file, "set-up")
         update["setup"] = tuple(paths.absolute(file, Path.cwd()) for file in files)
-    workloads = {name: w.model_copy(update=update) for name, w in written.study.workloads.items()}
+    workloads = {
+        name: _without_own_setup(workload.model_copy(update=update))
+        for name, workload in written.study.workloads.items()
+    }
     return dataclasses.replace(
         written, study=written.study.model_copy(update={"workloads": workloads})
     )
+
+
+def _without_own_setup(workload: BaseWorkload) -> BaseWorkload:
+    """The set-up of a query set may lie in its folder."""
+    scripts = getattr(workload, "script", None)
+    if workload.kind != DEFAULT_KIND or not isinstance(scripts, tuple):
+        return workload
+    queries = tuple(path for path in scripts if path not in workload.setups)
+    return workload.model_copy(update={"script": queries or scripts})

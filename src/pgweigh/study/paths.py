@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-import re
 from pathlib import Path
 
 from pgweigh.errors import BadInput
@@ -43,25 +42,6 @@ def matches(text: str, directory: Path) -> tuple[Path, ...]:
 
 def is_glob(text: str) -> bool:
     return any(character in text for character in "*?[")
-
-
-def query_files(text: str, directory: Path) -> tuple[Path, ...]:
-    """A file, the SQL files of a folder, or what a glob matches; q2 comes before q10."""
-    path = absolute(text, directory)
-    if is_directory(path):
-        found = [each for each in path.glob("*.[sS][qQ][lL]") if not each.name.startswith(".")]
-        if not found:
-            hint = "Name a folder of queries, or one with a study.toml."
-            raise BadInput(f'folder "{path}" holds no .sql file', hint=hint)
-    elif exists(path) or not is_glob(text):
-        return (path,)
-    elif not (found := [each for each in matches(text, directory) if not is_directory(each)]):
-        raise missing(path, "script")
-    return tuple(sorted(found, key=_natural_order))
-
-
-def _natural_order(path: Path) -> str:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def missing(path: Path, what: str) -> BadInput:

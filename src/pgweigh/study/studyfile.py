@@ -100,4 +100,5 @@ def read_study_file(path: Path, repo: Path | None, *, with_builds: bool) -> Stud
     own = file.builds if isinstance(file, _WithBuilds) else {}
     builds = tuple(build.as_spec(name) for name, build in own.items())
     shared = {name: getattr(file, name) for name in Experiment.model_fields}
-    return StudyFile(Study(directory=directory, builds=builds, **shared), file.presets, place)
+    study = Study(directory=directory, builds=builds, left_out=tuple(context.left_out), **shared)
+    return StudyFile(study, file.presets, place)

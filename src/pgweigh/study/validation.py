@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -36,6 +36,8 @@ class Written:
 
     directory: Path
     parse_builds: Callable[[Sequence[str]], tuple[Any, ...]]
+    left_out: list[str] = field(default_factory=list)
+    """Gathers `Study.left_out`."""
 
 
 class _Mistake(ValueError):
