@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack, cast
 
 from pgweigh.analysis import Analysis, Coverage, Result, Summary, analyse
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
@@ -28,7 +27,8 @@ from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing import describe_review, resume_review, start_review
 from pgweigh.study import Study, load_study, review_study
-from pgweigh.study.loading import Files, check_limits
+from pgweigh.study.choices import Choices, Files, ReviewChoices, WorkloadChoices
+from pgweigh.study.loading import check_limits
 
 PathLike = str | os.PathLike[str]
 
@@ -140,7 +140,7 @@ def load_bisection(directory: PathLike) -> Bisection:
     return Bisection(path, Bisector(read_plan(path), path, stored, Progress().say).run())
 
 
-def experiment(files: Files, **choices: Any) -> tuple[Study, bool]:
+def experiment(files: Files, **choices: Unpack[Choices]) -> tuple[Study, bool]:
     """What `run` would do with a path: the study, and whether it is that of a review."""
     given = [files] if isinstance(files, str | Path) else list(files or ())
     if len(given) != 1 or not (path := find_run(Path(given[0]))):
@@ -154,9 +154,11 @@ def experiment(files: Files, **choices: Any) -> tuple[Study, bool]:
     if not directory.manifest.is_review:
         return load_study(earlier, **choices), False
     named = {name: value for name, value in choices.items() if value and name != "vacuum"}
-    if unfit := named.keys() - inspect.signature(review_study).parameters.keys():
+    if unfit := named.keys() - {"builds", *ReviewChoices.__annotations__}:
         raise BadInput(f"a review takes no {', '.join(sorted(unfit))}", hint="Leave that out.")
-    return review_study(named.pop("builds", ()), earlier=earlier, **named), True
+    named.pop("builds", None)
+    fitting = cast(ReviewChoices, named)
+    return review_study(choices.get("builds", ()), earlier=earlier, **fitting), True
 
 
 def run(
@@ -166,7 +168,7 @@ def run(
     scheduler: str | None = None,
     progress: Progress | None = None,
     command: str = "",
-    **choices: Any,
+    **choices: Unpack[Choices],
 ) -> Run:
     """Measure a study, and run its checks.
 
@@ -193,7 +195,7 @@ def review(
     scheduler: str | None = None,
     progress: Progress | None = None,
     command: str = "",
-    **choices: Any,
+    **choices: Unpack[ReviewChoices],
 ) -> Run:
     """Find what the later builds slow down or speed up. `choices` are as for `load_study`."""
     study = review_study(builds, **choices)
@@ -205,7 +207,7 @@ def review(
     )
 
 
-def dry_review(builds: Sequence[str], **choices: Any) -> str:
+def dry_review(builds: Sequence[str], **choices: Unpack[ReviewChoices]) -> str:
     """The builds, and the parts of the suite."""
     return describe_review(review_study(builds, **choices))
 
@@ -251,7 +253,7 @@ def resume(
     return _recorded(path, lambda path: resume_review(path, told, scheduler))
 
 
-def dry_run(study: Study | Files, **choices: Any) -> str:
+def dry_run(study: Study | Files, **choices: Unpack[Choices]) -> str:
     """The builds, the points and each statement's role."""
     whole, reviews = (study, False) if isinstance(study, Study) else experiment(study, **choices)
     return describe_review(whole) if reviews else describe_study(whole)
@@ -262,30 +264,28 @@ def bisect(
     good: str,
     bad: str,
     *,
-    repo: PathLike | None = None,
-    cflags: str | None = None,
     build: str | None = None,
     out: PathLike | None = None,
     progress: Progress | None = None,
     command: str = "",
-    **choices: Any,
+    **choices: Unpack[WorkloadChoices],
 ) -> Bisection:
     """Find the commit between two git refs that changed the speed of a script or study.
 
     With `build`, such as `17+ext:./myext`, the refs are those of its extension.
     """
-    repository = Path(repo or ".").absolute()
+    repository = choices["repo"] = Path(choices.get("repo") or ".").absolute()
     if build:
         server = with_moving_extension(build, repository)
         commits = commits_between(server.extensions[-1].path, good, bad)
-        study = load_study(Path(path), builds=[build], repo=repository, cflags=cflags, **choices)
+        study = load_study(Path(path), builds=[build], **choices)
         like = study.builds[0].model_copy(update={"extensions": server.extensions})
         study = study.model_copy(update={"builds": (like,)})
     else:
         refuse_extension_alone(repository)
         commits = commits_between(repository, good, bad)
         ends = [commits[0].id, commits[-1].id]
-        study = load_study(Path(path), builds=ends, repo=repository, cflags=cflags, **choices)
+        study = load_study(Path(path), builds=ends, **choices)
     options = study.options.model_copy(update={"parts_follow_changes": False})
     study = study.model_copy(update={"options": options, "checks": {}})
     describe_study(study)  # refuses a bad script before there is anything to resume

@@ -1,7 +1,7 @@
 """pgweigh review"""
 
 import functools
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -49,13 +49,14 @@ def review(
     """Find what a patch slows down, with no workload of your own."""
     from pgweigh import api
     from pgweigh.study import parse_setting
+    from pgweigh.study.choices import ReviewChoices
 
     if stray:
         raise BadInput(
             f'review takes no file, but got "{stray[0]}"',
             hint=f"A patch goes in a build: -b master+{stray[0]}. For a script, use pgweigh run.",
         )
-    choices: dict[str, Any] = {
+    choices: ReviewChoices = {
         "repo": repo,
         "cflags": cflags,
         "build_options": build_options or (),
@@ -70,5 +71,8 @@ def review(
     if dry_run:
         show(api.dry_review(builds or (), **choices))
         return
-    choices |= {"out": out, "command": command_line(context), "scheduler": scheduler}
-    carry_out(functools.partial(api.review, builds or (), **choices), report_format, fail_if_slower)
+    command = command_line(context)
+    work = functools.partial(
+        api.review, builds or (), out=out, command=command, scheduler=scheduler, **choices
+    )
+    carry_out(work, report_format, fail_if_slower)

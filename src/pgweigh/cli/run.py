@@ -1,7 +1,7 @@
 """pgweigh run"""
 
 import functools
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -63,8 +63,9 @@ def run(
 ) -> None:
     """Compare builds on a script or a study."""
     from pgweigh import study as studies
+    from pgweigh.study.choices import Choices
 
-    choices: dict[str, Any] = dict(  # noqa: C408
+    choices = Choices(
         builds=builds or (),
         repo=repo,
         cflags=cflags,

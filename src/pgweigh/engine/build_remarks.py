@@ -10,7 +10,9 @@ from pgweigh.builds.installation import modules_directory
 from pgweigh.builds.machine_code import same_machine_code
 from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.engine.context import RunContext
+from pgweigh.engine.preflight import needed_parts
 from pgweigh.model import Note
+from pgweigh.study import points
 
 _CLIENTS = {
     "psql": "src/bin/psql/",
@@ -33,7 +35,7 @@ def remarks_on_builds(run: RunContext, *, measuring: bool) -> Iterator[Note]:
     for plan, build in zip(run.plans[1:], run.builds[1:], strict=True):
         yield from unmeasured_change(baseline, plan, shares_client=shares_client)
         yield from identical_code(run.builds[0], build)
-    if "llvm" in run.needed_parts:
+    if "llvm" in needed_parts(run.study, points(run.study)):
         yield from missing_jit(run.builds)
 
 

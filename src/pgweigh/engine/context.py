@@ -3,45 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from pgweigh.builds import (
-    Build,
-    BuildPlan,
-    Layouts,
-    open_builds,
-    open_release,
-    plan_builds,
-    with_extensions,
-)
-from pgweigh.checks import inspect_checks, twins_suffice
-from pgweigh.cluster import Psql, Server, Workspace
-from pgweigh.cluster.datadir import checksums_by_default
-from pgweigh.coverage import Change, Tracer, find_change
+from pgweigh.builds import Build, BuildPlan, Layouts
+from pgweigh.cluster import Workspace
 from pgweigh.deadline import Deadline
-from pgweigh.engine import preflight
+from pgweigh.engine.changed_code import ChangedCode
 from pgweigh.engine.cpus import Claim, claim_cpu
-from pgweigh.engine.observe import check_tools
-from pgweigh.engine.old_builds import open_old_builds
+from pgweigh.engine.opening import open_planned, plan_run
+from pgweigh.engine.point_contexts import PointContexts
 from pgweigh.engine.progress import Progress
-from pgweigh.errors import PgweighError
 from pgweigh.model import Point
-from pgweigh.probes import known_work
-from pgweigh.study import Study, metrics_for, points, settings_for, workload_at
-from pgweigh.together import together
-from pgweigh.workloads import PointContext, Side
+from pgweigh.study import Study, points
+from pgweigh.workloads import PointContext
 from pgweigh.workloads.snapshots import Snapshots
 
-_CLIENT_RELEASE = "18"
-_OLDEST_CLIENT = 13
-"""The first psql with \\warn."""
 
-
-@dataclass
+@dataclass(frozen=True)
 class RunContext:
     study: Study
     plans: list[BuildPlan]
@@ -51,198 +30,33 @@ class RunContext:
     snapshots: Snapshots
     claim: Claim
     progress: Progress
-    old_builds: dict[str, Build]
-    """By workload, the build that it starts from."""
     measuring: bool
-    needed_parts: set[str]
-    """The optional parts of PostgreSQL that the settings and scripts use."""
-    uncounted: dict[str, dict[str, str]]
-    """By build, the metrics that it does not count, and why."""
-    layouts: Layouts
-    reached: dict[str, set[str]] = field(default_factory=dict)
-    """By build, the changed functions that the points so far have executed."""
-    _extended: dict[tuple[str, tuple[Path, ...]], Build] = field(default_factory=dict)
-
-    @functools.cached_property
-    def changes(self) -> dict[str, Change | None]:
-        """For each build with another source than the baseline's."""
-
-        def source(plan: BuildPlan, build: Build) -> str:
-            if plan.compiled:
-                return plan.compiled.source.digest
-            return build.info.server_identity or build.info.identity
-
-        baseline, *others = zip(self.plans, self.builds, strict=True)
-        self.progress.status("comparing the builds' machine code")
-        return {
-            build.name: find_change(baseline, (plan, build))
-            for plan, build in others
-            if source(plan, build) != source(*baseline)
-        }
-
-    @functools.cached_property
-    def tracers(self) -> dict[str, Tracer]:
-        changes = self.changes.items()
-        return {
-            name: Tracer(c.sites | c.branches, self.workspace)
-            for name, c in changes
-            if c and c.sites
-        }
+    code: ChangedCode
+    point_contexts: PointContexts
 
     def at(self, point: Point, deadline: Deadline) -> PointContext:
-        spec = workload_at(self.study, point)
-        modules = tuple(path for path in spec.extensions if isinstance(path, Path))
-        sides = tuple(
-            Side(
-                self._with_modules(build, modules),
-                settings_for(self.study, point, build.spec),
-                self.uncounted[build.name],
-            )
-            for build in self.builds
-        )
-        old = self.old_builds.get(point.workload)
-        return PointContext(
-            study=self.study,
-            point=point,
-            spec=spec,
-            sides=sides,
-            metrics=metrics_for(self.study, point.workload),
-            client=self.client,
-            workspace=self.workspace,
-            snapshots=self.snapshots,
-            layouts=self.layouts,
-            deadline=deadline,
-            say=self.progress.say,
-            old=old and self._with_modules(old, modules),
-        )
-
-    def _with_modules(self, build: Build, modules: tuple[Path, ...]) -> Build:
-        if not modules:
-            return build
-        if (build.name, modules) not in self._extended:
-            self.progress.status(f"compiling extensions for {build.name}")
-            extended = with_extensions(build, modules, self.workspace.path)
-            self._extended[build.name, modules] = extended
-        return self._extended[build.name, modules]
+        return self.point_contexts.at(self.study, point, deadline)
 
 
 @contextlib.contextmanager
 def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Iterator[RunContext]:
-    """Check what can be checked, cheapest first, and then build."""
-    for missing_tool in inspect_checks(study):
-        progress.say(missing_tool)
-    all_points = points(study)
-    preflight.inspect_workloads(study, all_points)
-    check_tools(study)
-    needed = preflight.needed_parts(study, all_points)
-    plans = plan_builds(
-        study.builds,
-        each_patch=study.options.each_patch,
-        say=progress.say,
-        needed=needed,
-        follow_changes=study.options.parts_follow_changes,
-    )
-    if not measuring and twins_suffice(study):
-        plans = [plan.twin() if plan.compiled else plan for plan in plans]
-    for plan in plans:
-        preflight.check_setting_names(study, all_points, plan)
+    plans = plan_run(study, progress, measuring=measuring)
     with contextlib.ExitStack() as stack:
         workspace = stack.enter_context(Workspace())
-        old_builds = open_old_builds(stack, study, plans, workspace, progress)
-        ready = [plan for plan in plans if not plan.needs_compiling]
-        slow = [plan for plan in plans if plan not in ready]
-        builds = stack.enter_context(open_builds(ready, workspace.path, progress.say))
-        if slow:
-            trial = Snapshots(workspace, checksums=False)
-            _check_builds(study, all_points, builds, workspace, trial)
-            opening = open_builds(slow, workspace.path, progress.say, progress.status)
-            builds = builds + stack.enter_context(opening)
-        by_name = {build.name: build for build in builds}
-        builds = [by_name[plan.spec.name] for plan in plans]
-        snapshots = Snapshots(workspace, checksums=checksums_by_default(builds[0]))
-        client = _open_client(stack, builds, workspace, progress)
-        progress.status("checking the builds")
-        _check_builds(study, all_points, builds, workspace, snapshots)
-        builds = together(
-            [functools.partial(_as_it_runs, b, client, workspace, snapshots) for b in builds],
-            Deadline(),
-        )
-        counts = {m for name in study.workloads for m in metrics_for(study, name) if measuring}
-        trials = [
-            functools.partial(_uncounted, b, client, workspace, snapshots, counts) for b in builds
-        ]
-        uncounted = dict(zip((b.name for b in builds), together(trials, Deadline()), strict=True))
+        opened = open_planned(stack, study, plans, workspace, progress, measuring=measuring)
         claim = stack.enter_context(claim_cpu())
-        layouts = Layouts(builds, workspace.path, keep_on=None if len(all_points) == 1 else stack)
+        keep_on = None if len(points(study)) == 1 else stack
+        layouts = Layouts(opened.builds, workspace.path, keep_on=keep_on)
         yield RunContext(
-            *(study, plans, builds, client, workspace, snapshots, claim, progress, old_builds),
-            *(measuring, needed, uncounted, layouts),
+            study=study,
+            plans=plans,
+            builds=opened.builds,
+            client=opened.client,
+            workspace=workspace,
+            snapshots=opened.snapshots,
+            claim=claim,
+            progress=progress,
+            measuring=measuring,
+            code=ChangedCode(plans, opened.builds, workspace, progress),
+            point_contexts=PointContexts(opened, workspace, layouts, progress),
         )
-
-
-def _open_client(
-    stack: contextlib.ExitStack, builds: Sequence[Build], workspace: Workspace, progress: Progress
-) -> Build:
-    try:
-        return stack.enter_context(open_release(_CLIENT_RELEASE, workspace.path, progress.say))
-    except PgweighError:
-        newest = max(builds, key=lambda build: build.major)
-        if newest.major < _OLDEST_CLIENT:
-            raise
-        progress.say(f"psql {_CLIENT_RELEASE} cannot be had; all builds use that of {newest.name}")
-        return newest
-
-
-def _spare_cluster(build: Build, snapshots: Snapshots) -> contextlib.AbstractContextManager[Path]:
-    return snapshots.copy(snapshots.initial(build), Deadline(), recycle=True)
-
-
-def _check_builds(
-    study: Study,
-    all_points: Sequence[Point],
-    builds: Sequence[Build],
-    workspace: Workspace,
-    snapshots: Snapshots,
-) -> None:
-    def check(build: Build) -> None:
-        preflight.check_extensions(study, build)
-        snapshots.initial(build)
-        wanted = [s for s in preflight.distinct_settings(study, all_points, build.spec) if s]
-        if wanted:
-            with _spare_cluster(build, snapshots) as datadir:
-                for settings in wanted:
-                    with Server(build, datadir, workspace, settings, Deadline()) as server:
-                        preflight.check_settings(server)
-
-    if builds:
-        together([lambda build=build: check(build) for build in builds], Deadline())
-
-
-def _as_it_runs(build: Build, client: Build, workspace: Workspace, snapshots: Snapshots) -> Build:
-    """The build, with the version and the binary that a running server reports."""
-    with (
-        _spare_cluster(build, snapshots) as datadir,
-        Server(build, datadir, workspace, {}, Deadline()) as server,
-    ):
-        server.start()
-        with Psql(client, server) as psql:
-            version = psql.ask_value("SHOW server_version").split()[0]
-            assertions = psql.ask_value("SHOW debug_assertions") == "on"
-        info = dataclasses.replace(
-            build.info, version=version, sha256=server.binary_sha256(), assertions=assertions
-        )
-    return dataclasses.replace(build, info=info)
-
-
-def _uncounted(
-    build: Build, client: Build, workspace: Workspace, snapshots: Snapshots, metrics: set[str]
-) -> dict[str, str]:
-    if metrics.isdisjoint(known_work.METRICS):
-        return {}
-    with (
-        _spare_cluster(build, snapshots) as datadir,
-        Server(build, datadir, workspace, {"fsync": "off"}, Deadline()) as server,
-    ):
-        server.start()
-        with Psql(client, server) as psql:
-            return known_work.uncounted_metrics(psql, metrics)

@@ -19,6 +19,7 @@ from pgweigh.builds.cache import file_digest
 from pgweigh.engine.build_remarks import remarks_on_builds
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.observe import metrics_as_read
+from pgweigh.engine.preflight import left_out_of_query_sets
 from pgweigh.engine.round import any_relinkable
 from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, Machine, Manifest, Note
@@ -46,7 +47,7 @@ def this_machine(pinned_to: int | None = None) -> Machine:
 
 
 def describe_run(run: RunContext, command: str) -> Manifest:
-    changes = run.changes if run.measuring else {}
+    changes = run.code.changes if run.measuring else {}
     return dataclasses.replace(
         manifest_of(run.study, tuple(build.info for build in run.builds), command),
         machine=this_machine(run.claim.cpu if run.measuring else None),
@@ -78,6 +79,7 @@ def manifest_of(study: Study, builds: tuple[BuildInfo, ...], command: str) -> Ma
 
 def _notes(run: RunContext) -> list[Note]:
     notes = list(remarks_on_builds(run, measuring=run.measuring))
+    notes += left_out_of_query_sets(run.study)
     linked = any(workload.links_own_code for workload in run.study.workloads.values())
     if run.study.options.layouts == "on" and not (linked or any_relinkable(run.builds)):
         notes.append(Note("--layouts had no effect: it needs builds that pgweigh compiled."))

@@ -36,10 +36,11 @@ def trace_point(run: RunContext, workload: Workload[Any], plans: Sequence[StepPl
     """Nothing for a build that cannot be traced, which must not cost the point its rounds."""
     found = []
     for side in workload.context.sides:
-        change, reached = run.changes.get(side.name), run.reached.setdefault(side.name, set())
+        change = run.code.changes.get(side.name)
+        reached = run.code.reached.setdefault(side.name, set())
         if change and not reached.issuperset(change.functions):
             with contextlib.suppress(RunFailed):
-                own = _trace(workload, side, plans, run.tracers[side.name].new_trace())
+                own = _trace(workload, side, plans, run.code.tracers[side.name].new_trace())
                 own.intersection_update(change.functions)
                 found.append(Reach(workload.context.point, side.name, tuple(sorted(own))))
                 reached |= own

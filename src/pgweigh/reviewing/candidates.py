@@ -34,8 +34,8 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
             Note(f"{hidden} steps are left out, since they set {listed(sorted(given))} themselves.")
         )
     reasons = list(_reasons_for_whole_suite(run))
-    changes = {name: change for name, change in run.changes.items() if change}
-    if not (reasons or run.tracers):
+    changes = {name: change for name, change in run.code.changes.items() if change}
+    if not (reasons or run.code.tracers):
         note(no_code_note(list(changes)))
         return Stage("screen", (), total, narrowed=True)
     topics.sort(key=lambda topic: -sum(_affinity(topic, c) for c in changes.values()))
@@ -43,7 +43,7 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
         topics = _traced(run, topics, deadline)
     except CannotTrace as error:
         reasons.append(error.message)
-    untraced = sum(len(s.reaches) < len(run.tracers) for topic in topics for s in topic.steps)
+    untraced = sum(len(s.reaches) < len(run.code.tracers) for topic in topics for s in topic.steps)
     if untraced and not reasons:
         note(Note(f"{untraced} steps could not be traced, and count as executing changed code."))
     if reasons:
@@ -53,7 +53,7 @@ def screen_stage(run: RunContext, deadline: Deadline, note: Callable[[Note], Non
         if catalogs := sorted({name for change in changes.values() for name in change.catalogs}):
             whole = {topic.name for topic in load_suite(["ddl"])}
             note(Note(f"All DDL steps were screened too, for the indexes of {listed(catalogs)}."))
-        chosen = (t if t.name in whole else _reaching(t, len(run.tracers)) for t in topics)
+        chosen = (t if t.name in whole else _reaching(t, len(run.code.tracers)) for t in topics)
         topics = [topic for topic in chosen if topic.steps]
     # What was never traced comes last, and then only if there is time.
     topics.sort(key=lambda topic: (not topic.derived, not any(s.reaches for s in topic.steps)))
@@ -71,7 +71,7 @@ def no_code_note(builds: Sequence[str]) -> Note:
 def _reasons_for_whole_suite(run: RunContext) -> Iterator[str]:
     baseline, *others = run.builds
     for build in others:
-        change = run.changes.get(build.name)
+        change = run.code.changes.get(build.name)
         own, base = ((b.spec.settings, b.spec.initdb, b.spec.env) for b in (build, baseline))
         if not change or own != base:
             yield f"{build.name} is not just {baseline.name} with a patch, compiled alike"
@@ -83,11 +83,13 @@ def _reasons_for_whole_suite(run: RunContext) -> Iterator[str]:
 
 def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Topic]:
     derived: list[Topic] = []
-    traced = [(p, b) for p, b in zip(run.plans, run.builds, strict=True) if b.name in run.tracers]
+    traced = [
+        (p, b) for p, b in zip(run.plans, run.builds, strict=True) if b.name in run.code.tracers
+    ]
     for _, build in traced:
         share = Deadline((1 - _DERIVING_SHARE) * deadline.remaining() / len(traced), deadline)
-        suite = trace_topics(run, build, run.tracers[build.name], suite, share)
-    few = all(len(each.sites) <= _MOST_FUNCTIONS for each in run.changes.values() if each)
+        suite = trace_topics(run, build, run.code.tracers[build.name], suite, share)
+    few = all(len(each.sites) <= _MOST_FUNCTIONS for each in run.code.changes.values() if each)
     for plan, build in traced if few and suite and not run.study.options.topics else ():
         reached = Counter(n for t in suite for s in t.steps for n in s.reaches.get(build.name, ()))
         derived += derive_topics(run, plan, build, reached, suite[0].settings, deadline)
@@ -95,7 +97,7 @@ def _traced(run: RunContext, suite: list[Topic], deadline: Deadline) -> list[Top
     derived = [replace(topic, name=f"{topic.name}-{n}") for n, topic in enumerate(derived, 1)]
     for _, build in traced:
         derived = trace_topics(
-            run, build, run.tracers[build.name], derived, Deadline(_CHECK_SECONDS)
+            run, build, run.code.tracers[build.name], derived, Deadline(_CHECK_SECONDS)
         )
     working = (replace(t, steps=tuple(s for s in t.steps if s.reaches)) for t in derived)
     return [*(topic for topic in working if topic.steps), *suite]

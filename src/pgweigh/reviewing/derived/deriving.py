@@ -59,7 +59,7 @@ def derive_topics(
 
 class _Deriver:
     def __init__(self, run: RunContext, plan: BuildPlan, build: Build, settings: dict[str, str]):
-        change, baseline = run.changes[build.name], run.plans[0].compiled
+        change, baseline = run.code.changes[build.name], run.plans[0].compiled
         assert change and baseline and plan.compiled
         self._run, self._build, self._settings = run, build, settings
         self._source = plan.compiled.source
@@ -78,7 +78,7 @@ class _Deriver:
 
     def _session(self, deadline: Deadline) -> contextlib.AbstractContextManager[TracedSession]:
         settings = {**self._settings, "statement_timeout": "2s"}
-        tracer = self._run.tracers[self._build.name]
+        tracer = self._run.code.tracers[self._build.name]
         return traced_session(self._run, self._build, tracer, settings, deadline)
 
     def call_functions(self, deadline: Deadline) -> None:
