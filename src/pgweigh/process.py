@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import grp
 import os
 import pwd
 import re
@@ -31,6 +32,9 @@ _GIT_REDIRECTION = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|NAMESPACE|\w*OBJECT_DIRECTOR\w+|\w+_PATHSPECS)"
 )
 """Set when pgweigh runs under a hook or `git rebase -x`."""
+
+_RESERVED_GROUPS = range(65533, 65519, -1)
+"""Distributions give these to no one, and a container's 65,536 IDs include them."""
 
 # The parent-death signal fires when the spawning *thread* ends, so one lasting thread spawns all.
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
@@ -72,7 +76,21 @@ def server_user() -> User | None:
         raise BadInput(f'there is no user "{name}" to run the servers', hint=hint) from None
     if entry.pw_uid == 0:
         raise BadInput(f'PostgreSQL refuses to run as "{name}"', hint=hint)
-    return User(name, entry.pw_uid, entry.pw_gid)
+    return User(name, entry.pw_uid, _unused_group() if name == "nobody" else entry.pw_gid)
+
+
+def _unused_group() -> int:
+    """Many programs run as nobody, but none in this group, which alone may enter a workspace.
+
+    The kernel also asks for equal groups before one process may look into another through /proc.
+    A user ID without an account would not do, since initdb and pg_upgrade look up its name.
+    """
+    for gid in _RESERVED_GROUPS:
+        try:
+            grp.getgrgid(gid)
+        except KeyError:
+            return gid
+    raise BadInput("no group is free for the servers", hint="Name an account in PGWEIGH_USER.")
 
 
 def server_user_can_read(path: Path) -> bool:

@@ -1,7 +1,9 @@
 import os
+import pwd
 import stat
 
 import psutil
+import pytest
 
 from pgweigh import process
 from pgweigh.cluster import Psql, Workspace
@@ -29,6 +31,22 @@ def test_another_local_user_cannot_connect(server):
     )
     assert attempt.status != 0
     assert "Permission denied" in attempt.errors
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's servers run as nobody")
+def test_another_program_that_runs_as_nobody_reaches_neither_data_nor_socket(server):
+    account = pwd.getpwnam("nobody")
+    other = process.User("nobody", account.pw_uid, account.pw_gid)
+    environment = {**server.build.env, **server.client_environment()}
+    for argv in (
+        ["cat", server.datadir / "PG_VERSION"],
+        ["cat", f"/proc/{server.pid}/cwd/PG_VERSION"],
+        [server.build.program("psql"), "-Xc", "select 1"],
+    ):
+        process.run(argv, env=environment, user=process.server_user())
+        attempt = process.run(argv, env=environment, user=other, check=False)
+        assert attempt.status != 0
+        assert "Permission denied" in attempt.errors
 
 
 def test_the_users_own_client_settings_are_ignored(server, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ _LONGEST_SOCKET_PARENT = 55
 
 
 class Workspace:
-    """Others may pass through `path` to installations, but not into a cluster or its socket."""
+    """Only pgweigh and its servers can enter `path`."""
 
     def __init__(self) -> None:
         self._stack = contextlib.ExitStack()
@@ -101,7 +101,9 @@ def _claimed_directory(parent: Path) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
             (path / "claiming").rename(path / _LOCK)
-            path.chmod(0o711 if process.server_user() else 0o700)
+            if user := process.server_user():
+                os.chown(path, -1, user.gid)
+                path.chmod(0o710)
             yield path
         finally:
             _remove_workspace(path)
