@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Unpack, cast
 
 from pgweigh.analysis import Analysis, Coverage, Result, Summary, analyse
+from pgweigh.analysis.masking import masked_run
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
 from pgweigh.bisect.subject import refuse_extension_alone, with_moving_extension
-from pgweigh.engine.bundles import write_bundle
+from pgweigh.engine.bundles import refuse_inconsistent
 from pgweigh.engine.dry_run import describe_study
 from pgweigh.engine.history import earlier_runs, find_run, is_bundle, new_run_path
 from pgweigh.engine.loop import unfinished
 from pgweigh.engine.manifest import hash_inputs, refuse_changed_inputs
+from pgweigh.engine.packing import Packed, write_bundle
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.restoring import kept_study
 from pgweigh.engine.runs import resume_run, start_run
@@ -75,9 +77,18 @@ class Run:
         """As text, markdown, json, csv or html."""
         return render(self.analysis, format)
 
-    def bundle(self, path: PathLike) -> None:
-        """Write one .tar.gz file, from which anyone can print or repeat the run."""
-        write_bundle(RunDirectory.open(self.directory), self.report(), Path(path))
+    def bundle(self, path: PathLike, *, with_data: bool = False) -> Packed:
+        """Write one .tar.gz file, from which anyone can print or repeat the run.
+
+        It holds no password, host name or directory of the user's, and dumps only `with_data`.
+        """
+        place = [b.name for b in self.analysis.manifest.builds].index(self.analysis.baseline)
+
+        def report(copy: Path) -> str:
+            return load(copy, RunDirectory.open(copy).manifest.builds[place].name).report()
+
+        directory = RunDirectory.open(self.directory)
+        return write_bundle(directory, report, Path(path), with_data=with_data)
 
     def exit_status(self, fail_if_slower: bool = False) -> int:
         if any(check.passed is False for check in self.checks):
@@ -125,7 +136,11 @@ def load(run_dir: PathLike, baseline: str | None = None) -> Run:
     """Read a run. `baseline` names another build to compare with."""
     directory = RunDirectory.open(run_directory(run_dir))
     data = directory.read()
-    return Run(directory.path, data, analyse(data, baseline))
+    refuse_inconsistent(data, directory.path)
+    masked = masked_run(data)
+    names = zip(data.manifest.builds, masked.manifest.builds, strict=True)
+    baseline = next((new.name for old, new in names if old.name == baseline), baseline)
+    return Run(directory.path, data, analyse(masked, baseline))
 
 
 def load_bisection(directory: PathLike) -> Bisection:

@@ -317,6 +317,8 @@ class Manifest:
     """The text of the short scripts, for reports."""
     extended: bool = False
     """It was given more rounds after its verdicts had been seen."""
+    records_digest: str | None = None
+    """In a bundle, the SHA-256 of the records that it was made with."""
 
 
 @dataclass(frozen=True)

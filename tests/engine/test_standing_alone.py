@@ -14,13 +14,12 @@ QUERY = "select count(*) from numbers as a_rather_long_alias where a_rather_long
 
 
 @pytest.fixture
-def first(tmp_path, short_rounds):
+def first(tmp_path, short_rounds, monkeypatch):
+    monkeypatch.setenv("MARK", str(tmp_path / "ran"))
     (work := tmp_path / "work").mkdir()
     (work / "make.sql").write_text("create table numbers as select 1 n;")
     (work / "private.sql").write_text("select 'secret';")
-    (work / "t.sql").write_text(
-        f"-- \\i private.sql\n\\i :name\n\\! touch {tmp_path}/ran\n{QUERY};"
-    )
+    (work / "t.sql").write_text(f"-- \\i private.sql\n\\i :name\n\\! touch $MARK\n{QUERY};")
     return pgweigh.run(
         work / "t.sql",
         builds=["a=18", "b=18"],

@@ -1,13 +1,17 @@
 """pgweigh report"""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pgweigh.cli import options
 from pgweigh.cli.output import show, tell
 from pgweigh.errors import BadInput
+
+if TYPE_CHECKING:
+    from pgweigh.engine.packing import Packed
 
 
 def report(
@@ -20,11 +24,16 @@ def report(
         Path | None,
         typer.Option(metavar="FILE.tar.gz", help="Also write one file that repeats the run."),
     ] = None,
+    with_data: Annotated[
+        bool, typer.Option("--with-data", help="Put dumps in the bundle, and not just digests.")
+    ] = False,
 ) -> None:
     """Print the report of an earlier run, a bundle or a bisection."""
     from pgweigh import api
     from pgweigh.bisect import is_bisection
 
+    if with_data and not bundle:
+        raise BadInput("--with-data goes with --bundle", hint="Add --bundle FILE.tar.gz.")
     path = api.run_directory(directory)
     if is_bisection(path):
         if baseline or bundle:
@@ -34,6 +43,17 @@ def report(
         return
     run = api.load(path, baseline)
     if bundle:
-        run.bundle(bundle)
-        tell(f"The bundle is saved in {bundle}")
+        packed = run.bundle(bundle, with_data=with_data)
+        tell(
+            "\n".join([f"The bundle is saved in {bundle}. It holds, in bytes:", *_contents(packed)])
+        )
     show(run.report(report_format.value))
+
+
+def _contents(packed: "Packed") -> Iterator[str]:
+    for name, size in packed.files.items():
+        remark = " (passwords or paths replaced)" * (name in packed.edited)
+        yield f"{size:>10,}  {name}{remark}"
+    if packed.left_out:
+        yield "Of these it holds only the SHA-256 digest; --with-data packs them:"
+        yield from (f"{digest[:10]}  {name}" for name, digest in packed.left_out.items())

@@ -1,66 +1,70 @@
-"""A run directory as one attachment."""
+"""Opens a bundle, and makes sure that a run's manifest and records belong together."""
 
 from __future__ import annotations
 
-import os
-import tarfile
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
 from pgweigh.builds import archives
+from pgweigh.builds.cache import file_digest
 from pgweigh.builds.sources import MAX_SOURCE_FILES, MAX_SOURCE_MEGABYTES
-from pgweigh.engine.keeping import INPUTS, SOURCES
-from pgweigh.engine.manifest import refuse_changed_inputs
 from pgweigh.errors import BadInput
-from pgweigh.results import RunDirectory
+from pgweigh.model import Manifest, Round, RunData
+from pgweigh.results import RunDirectory, codec
+from pgweigh.results.directory import FORMAT
 from pgweigh.study.unsaved import new_folder
 
 SUFFIXES = (".tar.gz", ".tgz")
-_TOP = "pgweigh-run"
-_OWN_FILES = ("manifest.json", "records.jsonl")
-_OWN_FOLDERS = (SOURCES, "artifacts", "reproducers")
+TOP = "pgweigh-run"
+_MANIFEST, _RECORDS = "manifest.json", "records.jsonl"
+_FOREIGN = "its records are not those of its run"
+_HINT = "Get a fresh copy of it, or run again."
 
 
-def write_bundle(directory: RunDirectory, report: str, target: Path) -> None:
-    if not target.name.endswith(SUFFIXES):
-        raise BadInput("a bundle's name must end in .tar.gz", where=str(target))
-    if directory.manifest.inputs_root is None:
-        refuse_changed_inputs(directory.manifest.inputs)
-        hint = f"Repeat it with `pgweigh run {directory.path}`, and bundle that run."
-        raise BadInput("this run is from a pgweigh that kept no files", hint=hint)
-    draft = new_folder()
-    (draft / "report.txt").write_text(report, encoding="utf-8")
-    files = [(file, file.relative_to(directory.path)) for file in _files(directory)]
-    with tarfile.open(target, "w:gz", dereference=True) as archive:
-        for file, name in [(draft / "report.txt", Path("report.txt")), *files]:
-            archive.add(file, f"{_TOP}/{name}", filter=_anonymous)
-
-
-def _files(directory: RunDirectory) -> Iterator[Path]:
-    """Only what pgweigh put there."""
-    path, manifest = directory.path, directory.manifest
-    names = (os.path.relpath(name, manifest.inputs_root) for name in manifest.inputs)
-    files = [
-        *(path / name for name in _OWN_FILES),
-        *(path / INPUTS / name for name in names if archives.stays_inside(name)),
-        *(file for name in _OWN_FOLDERS for file in sorted((path / name).rglob("*"))),
-    ]
-    return (file for file in files if file.is_file() and not file.is_symlink())
-
-
-def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-    return member
+def seal(folder: Path, manifest: Manifest) -> None:
+    """Write a bundle's manifest, tied to the records that lie beside it."""
+    sealed = dataclasses.replace(manifest, records_digest=file_digest(folder / _RECORDS))
+    (folder / _MANIFEST).write_bytes(codec.encode({"format": FORMAT}, sealed, indent=1))
 
 
 def unpack_bundle(path: Path) -> Path:
     """Into a directory that lasts as long as this process."""
     archives.size_of(path, "bundle")
     allowance = archives.Allowance(str(path), MAX_SOURCE_MEGABYTES, MAX_SOURCE_FILES)
-    folder = new_folder()
+    folder = new_folder() / TOP
     with path.open("rb") as file, archives.open_tar(file, str(path)) as archive:
-        archives.extract(archive, allowance, folder)
-    if not RunDirectory.exists(folder / _TOP):
+        archives.extract(archive, allowance, folder.parent)
+    if not RunDirectory.exists(folder):
         hint = "Bundles come from `pgweigh report RUN --bundle`. A dump goes after --setup."
         raise BadInput("this archive is not a bundle", hint=hint, where=str(path))
-    return folder / _TOP
+    try:
+        data = RunDirectory.open(folder).read()
+    except BadInput as error:
+        where = (error.where or "").replace(str(folder), str(path))
+        raise BadInput(error.message, error.detail, error.hint, where) from None
+    refuse_inconsistent(data, path)
+    if data.manifest.records_digest not in (None, file_digest(folder / _RECORDS)):
+        detail = f"{_RECORDS} was changed or replaced after the bundle was made."
+        raise BadInput(_FOREIGN, detail, _HINT, str(path))
+    return folder
+
+
+def refuse_inconsistent(data: RunData, path: Path) -> None:
+    if not data.manifest.builds:
+        raise BadInput("its manifest names no builds", hint=_HINT, where=str(path))
+    if stranger := next(_strangers(data), None):
+        detail = f"They name {stranger}, which the manifest does not."
+        raise BadInput(_FOREIGN, detail, _HINT, str(path))
+
+
+def _strangers(data: RunData) -> Iterator[str]:
+    builds, points = {build.name for build in data.manifest.builds}, set(data.manifest.points)
+    for record in data.records:
+        parts = (record.spec, *record.samples) if isinstance(record, Round) else (record,)
+        for part in parts:
+            if (build := getattr(part, "build", None)) and build not in builds:
+                yield f'the build "{build}"'
+            # A review finds its points as it goes.
+            if points and (point := getattr(part, "point", None)) and point not in points:
+                yield f'the workload "{point}"'

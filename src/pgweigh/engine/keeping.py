@@ -27,6 +27,7 @@ from pgweigh.textfile import read_text
 INPUTS, SOURCES = "inputs", "sources"
 KEPT_SOURCES = Path("/pgweigh-sources")
 """Stands for a run's `sources/` in its manifest."""
+ONLY_DIGEST = "The run keeps only the SHA-256 digest of"
 _LARGEST_FILE = 10 << 20
 _MOST_BYTES = 50 << 20
 _SHORT_SCRIPT = 16 << 10
@@ -136,10 +137,7 @@ class Keeper:
         if large := [Path(name) for name in self._digests if Path(name) not in self._copies]:
             size = describe_size(sum(file.stat().st_size for file in large))
             names = listed((f"{f.name} ({self._digests[str(f)][:12]})" for f in large), 3)
-            yield Note(
-                f"The run keeps only the SHA-256 digest of {names}, {size} in all. "
-                "Whoever repeats it needs a copy."
-            )
+            yield Note(f"{ONLY_DIGEST} {names}, {size} in all. Whoever repeats it needs a copy.")
         if self._unkept:
             yield Note(f"The run does not keep the source of {listed(self._unkept)}.")
 

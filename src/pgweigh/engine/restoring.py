@@ -79,7 +79,7 @@ def _lay_out(
         relative = original.relative_to(root)
         (target / relative).parent.mkdir(parents=True, exist_ok=True)
         if not (kept / relative).is_file():
-            (target / relative).symlink_to(_find(original, digest, beside))
+            (target / relative).symlink_to(find_by_digest(original, digest, beside))
         elif file_digest(kept / relative) == digest:
             shutil.copy(kept / relative, target / relative)
         else:
@@ -93,14 +93,14 @@ def _places(original: Path, beside: Path | None) -> list[Path]:
     return [original, *(folder.absolute() / tail for folder in folders for tail in tails)]
 
 
-def _find(original: Path, digest: str, beside: Path | None) -> Path:
+def find_by_digest(original: Path, digest: str, beside: Path | None) -> Path:
     present = [path for path in _places(original, beside) if os.path.isfile(path)]  # noqa: PTH113
     if found := next((path for path in present if file_digest(path) == digest), None):
         return found
     raise BadInput(
         f"this file {'has changed' if present else 'is gone'}, and the run kept only its digest",
         detail=f"Its SHA-256 is {digest}.",
-        hint="Put a copy in the current directory.",
+        hint="Put a copy in the current directory. A bundle holds dumps only with --with-data.",
         where=str(original),
     )
 
