@@ -5,6 +5,7 @@ import os
 import pytest
 from support import all_notes, steps
 
+from pgweigh import BadInput, api
 from pgweigh.model import Round
 from pgweigh.workloads.pgbench.session import bottleneck
 
@@ -127,10 +128,23 @@ def test_cold_on_a_tmpfs_gets_a_warning(weigh, tmp_path, monkeypatch):
     assert "on a tmpfs" in " ".join(run.analysis.warnings + run.results[0].warnings)
 
 
-def test_jit_settings_on_builds_without_jit_get_a_warning(weigh):
-    run = weigh("select 1;", ["16,jit=off", "16,jit=on"])
-    assert any("no JIT" in text and "--with-llvm" in text for text in run.analysis.warnings)
-    assert "JIT" not in all_notes(weigh("set jit = off; -- not jit = on\nselect 1;", ["16"]))
+@pytest.mark.parametrize(
+    ("sql", "builds", "how"),
+    [
+        ("select 1;", ["16,jit=off", "16,jit=on"], "compiled"),
+        ("set jit_above_cost = 0; select 1;", ["16", "17"], "compiled"),
+        ("set jit_above_cost = 0; select 1;", ["16,jit=off", "17,jit=off"], "prebuilt"),
+        ("set jit = off; -- not jit = on\nselect 1;", ["16", "17"], "prebuilt"),
+    ],
+)
+def test_releases_are_compiled_where_jit_is_turned_on(sql, builds, how):
+    assert api.dry_run(None, sql=sql, builds=builds).count(f", {how}") == 2
+
+
+def test_jit_settings_on_an_installation_without_jit_are_refused(weigh, server):
+    builds = [f"{state}={server.build.prefix},jit={state}" for state in ("off", "on")]
+    with pytest.raises(BadInput, match='build "on" has no JIT'):
+        weigh("select 1;", builds)
 
 
 @pytest.mark.parametrize(

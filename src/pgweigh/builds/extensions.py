@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 import shlex
@@ -117,7 +118,7 @@ def _private_copy(build: Build, scratch: Path) -> Build:
 
 
 def _use_local_compiler(copy: Build, scratch: Path) -> None:
-    """A prebuilt release names the tools that made it, and warnings that only they may know."""
+    """A prebuilt release names the tools that made it, and flags that only they may know."""
     require_programs([default_compiler()])
     config = installation.pg_config(copy.prefix)
     settings = Path(config["PGXS"]).parents[1] / "Makefile.global"
@@ -126,10 +127,27 @@ def _use_local_compiler(copy: Build, scratch: Path) -> None:
     text = settings.read_text(errors="surrogateescape")
     for name, tool in {"CC": default_compiler(), "CXX": "c++", "AR": "ar", "LD": "ld"}.items():
         text = re.sub(rf"(?m)^{name} = .*", f"{name} = {tool}", text)
-    text = re.sub(r"(?m)^C(XX)?FLAGS = .*", lambda m: re.sub(r" -W(?![lp],)\S+", "", m[0]), text)
+    text = re.sub(r"(?m)^C(XX)?FLAGS = .*", lambda line: _usable_flags(line[0]), text)
     settings.write_text(text, errors="surrogateescape")
     # It was configured against a C library that still had this header.
     Path(config["INCLUDEDIR-SERVER"], "xlocale.h").write_text("#include <locale.h>\n")
+
+
+def _usable_flags(line: str) -> str:
+    """Makefiles pass the C flags to the C++ compiler too, so each must suit both."""
+    line = re.sub(r" -W(?![lp],)\S+", "", line)
+    flags = re.findall(r"(?<= )-f[\w+=-]+(?!\S)", line)
+    for compiler, language in ((default_compiler(), "c"), ("c++", "c++")):
+        if shutil.which(compiler) and not _accepts(compiler, language, *flags):
+            for flag in (each for each in flags if not _accepts(compiler, language, each)):
+                line = re.sub(rf" {re.escape(flag)}(?!\S)", "", line)
+    return line
+
+
+@functools.cache
+def _accepts(compiler: str, language: str, *flags: str) -> bool:
+    argv = [compiler, *flags, "-S", "-o", os.devnull, "-x", language, os.devnull]
+    return process.run(argv, check=False).status == 0
 
 
 def _install(build: Build, source: Path, scratch: Path, where: str) -> Build:

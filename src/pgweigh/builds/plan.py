@@ -131,7 +131,7 @@ def plan_builds(
     wishes = _wishes(specs, each_patch)
     bases: dict[Source, SourceTree] = {}
     for spec, _ in wishes:
-        if spec.asks_to_compile and spec.source not in bases:
+        if _is_compiled(spec, needed) and spec.source not in bases:
             bases[spec.source] = load_source(spec.source, say)
     # A prebuilt baseline would differ from its patched twin by a compiler too.
     releases = {
@@ -165,6 +165,11 @@ def plan_builds(
         if plan.compiled and plan.needs_compiling:
             check_machine(plan.compiled.recipe)
     return plans
+
+
+def _is_compiled(spec: BuildSpec, needed: Collection[str]) -> bool:
+    """No prebuilt release has JIT."""
+    return spec.asks_to_compile or (spec.source.kind == "release" and "llvm" in needed)
 
 
 def _with_parts(plan: BuildPlan, names: Collection[str]) -> BuildPlan:
@@ -268,10 +273,12 @@ def _unique(name: str, taken: list[str]) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def describe_builds(specs: Sequence[BuildSpec], each_patch: bool = False) -> list[tuple[str, str]]:
+def describe_builds(
+    specs: Sequence[BuildSpec], each_patch: bool = False, needed: Collection[str] = ()
+) -> list[tuple[str, str]]:
     """Each build's name and a line about it. Reads the patches; builds and downloads nothing."""
     wishes = _wishes(specs, each_patch)
-    compiled = {spec.source for spec, _ in wishes if spec.asks_to_compile}
+    compiled = {spec.source for spec, _ in wishes if _is_compiled(spec, needed)}
     lines = []
     for spec, patches in wishes:
         source = spec.source

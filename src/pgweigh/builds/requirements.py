@@ -49,9 +49,10 @@ def _check_part(recipe: Recipe, name: str) -> None:
     flags = process.run(isolated(finder, variables), check=False).text.split() if finder else []
     if part.header and _preprocess(recipe, *flags, "-include", part.header).status:
         off = "none" if name == "ssl" else "disabled"
+        without = f"--build-option=-D{name}={off}" + " or -c jit=off" * (name == "llvm")
         raise BadInput(
             f"compiling with {part.title} needs the header {part.header}",
-            hint=f"{_install(part.packages)} To do without, give --build-option=-D{name}={off}.",
+            hint=f"{_install(part.packages)} To do without, give {without}.",
         )
     if name == "llvm":
         require_programs([variables.get("CLANG", "clang"), variables.get("CXX", "g++")])

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pgweigh.builds import Build, BuildPlan, CompileFailed, Tree, open_tree
 from pgweigh.builds.meter import Status, show_nothing
+from pgweigh.builds.preloading import ByHand, to_preload, with_preloads
 from pgweigh.checks.verdict import Broken
 from pgweigh.cluster import Server, Workspace, copy_datadir, remove_tree
 from pgweigh.deadline import Deadline
@@ -136,7 +137,8 @@ class Bench:
         """A running server on a new cluster."""
         with self.directory("data", for_server=True) as datadir:
             copy_datadir(self.snapshots.initial(build), datadir)
-            settings = {"fsync": "off", **settings}
+            preloads = to_preload(build, (), ByHand.of([settings], ()))
+            settings = with_preloads({"fsync": "off", **settings}, preloads)
             with Server(build, datadir, self.workspace, settings, Deadline()) as server:
                 server.start()
                 yield server

@@ -10,6 +10,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.builds import Build, Layouts, open_builds, plan_builds, with_extensions
 from pgweigh.builds.cache import say_nothing
+from pgweigh.builds.preloading import ByHand, to_preload, with_preloads
 from pgweigh.checks.bench import Bench, Subject
 from pgweigh.checks.comparing import difference
 from pgweigh.checks.memory import remembered
@@ -156,11 +157,13 @@ def _context(bench: Bench, spec: UpgradeCheck, old: Build, subject: Subject) -> 
     new = subject.build
     if modules := tuple(path for path in source.extensions if isinstance(path, Path)):
         old, new = (with_extensions(b, modules, bench.workspace.path) for b in (old, new))
+    settings = settings_for(study, point, new.spec)
+    preloads = to_preload(new, (), ByHand.of([settings], ()))
     return PointContext(
         study=study,
         point=point,
         spec=workload,
-        sides=(Side(new, settings_for(study, point, new.spec)),),
+        sides=(Side(new, with_preloads(settings, preloads)),),
         metrics=(),
         client=bench.client,
         workspace=bench.workspace,

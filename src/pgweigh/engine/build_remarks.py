@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from pgweigh.analysis.notes import listed
 from pgweigh.builds import Build, BuildPlan, git, parts
-from pgweigh.builds.installation import modules_directory
 from pgweigh.builds.machine_code import same_machine_code
+from pgweigh.builds.preloading import to_preload
 from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.engine.context import RunContext
-from pgweigh.engine.preflight import needed_parts
+from pgweigh.engine.jit import remarks_on_jit
+from pgweigh.engine.preflight import loaded_by_hand
 from pgweigh.model import Note
-from pgweigh.study import points
 
 _CLIENTS = {
     "psql": "src/bin/psql/",
@@ -35,8 +35,11 @@ def remarks_on_builds(run: RunContext, *, measuring: bool) -> Iterator[Note]:
     for plan, build in zip(run.plans[1:], run.builds[1:], strict=True):
         yield from unmeasured_change(baseline, plan, shares_client=shares_client)
         yield from identical_code(run.builds[0], build)
-    if "llvm" in needed_parts(run.study, points(run.study)):
-        yield from missing_jit(run.builds)
+    yield from remarks_on_jit(run.study, run.builds)
+    by_hand = loaded_by_hand(run.study)
+    for build in run.builds:
+        if names := to_preload(build, (), by_hand):
+            yield Note(f"{build.name} has {listed(names)} in shared_preload_libraries.")
 
 
 def lacking_commits(baseline: BuildPlan, plan: BuildPlan) -> Iterator[Note]:
@@ -89,20 +92,3 @@ def identical_code(baseline: Build, build: Build) -> Iterator[Note]:
             "difference in their source or flags is not measured.",
             level="warning",
         )
-
-
-def missing_jit(builds: list[Build]) -> Iterator[Note]:
-    modules = {build.name: modules_directory(build.prefix) for build in builds}
-    if names := [name for name, path in modules.items() if not (path / "llvmjit.so").exists()]:
-        yield Note(
-            f"There is no JIT in {listed(names)}, so the jit settings have no effect there. "
-            "To compile builds with it, give --build-option=--with-llvm.",
-            level="warning",
-        )
-    if names := [
-        name
-        for name, path in modules.items()
-        if (path / "llvmjit.so").exists() and not (path / "bitcode/postgres.index.bc").exists()
-    ]:
-        text = f"JIT cannot inline in {listed(names)}, which has no bitcode; only make installs it."
-        yield Note(text, level="warning")

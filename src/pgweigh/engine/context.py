@@ -13,6 +13,7 @@ from pgweigh.engine.changed_code import ChangedCode
 from pgweigh.engine.cpus import Claim, claim_cpu
 from pgweigh.engine.opening import open_planned, plan_run
 from pgweigh.engine.point_contexts import PointContexts
+from pgweigh.engine.preflight import loaded_by_hand
 from pgweigh.engine.progress import Progress
 from pgweigh.model import Point
 from pgweigh.study import Study, points
@@ -58,5 +59,7 @@ def open_run(study: Study, progress: Progress, *, measuring: bool = True) -> Ite
             progress=progress,
             measuring=measuring,
             code=ChangedCode(plans, opened.builds, workspace, progress),
-            point_contexts=PointContexts(opened, workspace, layouts, progress),
+            point_contexts=PointContexts(
+                opened, workspace, layouts, progress, loaded_by_hand(study)
+            ),
         )

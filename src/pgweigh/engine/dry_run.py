@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pgweigh.builds import describe_builds
-from pgweigh.engine.preflight import inspect_workloads, left_out_of_query_sets
+from pgweigh.engine.preflight import inspect_workloads, left_out_of_query_sets, needed_parts
 from pgweigh.study import Study, metrics_for, points
 
 _SHOWN_POINTS = 20
@@ -15,7 +15,9 @@ def describe_study(study: Study) -> str:
     lines = ["Builds (the first is the baseline)"]
     lines += [
         f"  {name}: {line}"
-        for name, line in describe_builds(study.builds, study.options.each_patch)
+        for name, line in describe_builds(
+            study.builds, study.options.each_patch, needed_parts(study, all_points)
+        )
     ]
     for name, workload in study.workloads.items():
         own = [point for point in all_points if point.workload == name]

@@ -15,6 +15,7 @@ from pgweigh.cluster import Psql, Server, Workspace
 from pgweigh.cluster.datadir import checksums_by_default
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
+from pgweigh.engine.jit import refuse_missing_jit
 from pgweigh.engine.observe import check_tools
 from pgweigh.engine.old_builds import open_old_builds
 from pgweigh.engine.progress import Progress
@@ -55,6 +56,8 @@ def plan_run(study: Study, progress: Progress, *, measuring: bool) -> list[Build
         needed=preflight.needed_parts(study, all_points),
         follow_changes=study.options.parts_follow_changes,
     )
+    if measuring:
+        refuse_missing_jit(study, plans)
     if not measuring and twins_suffice(study):
         plans = [plan.twin() if plan.compiled else plan for plan in plans]
     for plan in plans:

@@ -10,11 +10,13 @@ from pgweigh import process
 from pgweigh.analysis.notes import listed
 from pgweigh.builds import Build, BuildPlan, parts
 from pgweigh.builds.installation import modules_directory
+from pgweigh.builds.preloading import ByHand
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
 from pgweigh.script import substitute
 from pgweigh.study import BuildSpec, Study, script_texts, settings_for, workload_at
+from pgweigh.study import points as points_of
 from pgweigh.study.kinds import workload_class
 
 _INSPECTED = 200
@@ -62,7 +64,20 @@ def needed_parts(study: Study, points: Sequence[Point]) -> set[str]:
         spec = workload_at(study, point)
         texts |= {f"extension {name}" for name in spec.extensions if isinstance(name, str)}
         texts |= {substitute(text, dict(point.params)) for text in script_texts(spec)}
-    return set[str]().union(*map(parts.needed_by, texts))
+    needed = set[str]().union(*map(parts.needed_by, texts))
+    # These outrank a script's own SET.
+    jit = {(study.options.settings | b.settings).get("jit", "").lower() for b in study.builds}
+    return needed - {"llvm"} if jit <= {"off", "false", "no", "0"} else needed
+
+
+def loaded_by_hand(study: Study) -> ByHand:
+    every = points_of(study)
+    settings = [each for b in study.builds for each in distinct_settings(study, every, b)]
+    specs = (workload_at(study, point) for point in spread_of_points(study, every))
+    return ByHand.of(
+        [*settings, study.options.settings, *(build.settings for build in study.builds)],
+        {text for spec in specs for text in script_texts(spec)},
+    )
 
 
 def check_setting_names(study: Study, points: Sequence[Point], plan: BuildPlan) -> None:
