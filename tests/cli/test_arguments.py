@@ -38,7 +38,7 @@ def pgweigh(tmp_path, monkeypatch, capfd):
         ("run", "nothing to run"),
         ("run test.sql", "no builds"),
         ("run tets.sql -b 18", 'Did you mean "test.sql"'),
-        ("run /proc/self/fdinfo -b 18", 'study.toml" does not exist'),
+        ("run /proc/self/fdinfo -b 18", "holds no .sql file"),
         ("run test.sql -b 18+gone.patch", "gone.patch"),
         ("run test.sql -b master --repo gone", 'repository "gone"'),
         ("run test.sql -b master --repo .", "as a git repository"),

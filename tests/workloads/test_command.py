@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from pgweigh import BadInput, RunFailed
+from pgweigh.workloads.throughput import Done, printed_work
 
 
 @pytest.fixture
@@ -85,3 +86,39 @@ def test_the_time_limit_ends_a_command_and_what_it_started(command, tmp_path):
         command("sleep 600 & echo $! >> log; wait", max_time=2)
     for pid in map(int, logged(tmp_path) if (tmp_path / "log").exists() else ()):
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "echo 'select pg_sleep(current_setting($$my.s$$)::float)' | pgbench -n -T 1 -f -",
+        "yes 'select pg_sleep(current_setting($$my.s$$)::float);' | timeout 0.5 psql >/dev/null; :",
+    ],
+    ids=["printed", "counted by the server"],
+)
+def test_a_program_that_runs_for_a_fixed_time_is_judged_by_its_rate(command, shell):
+    run = command(shell, "warmup = 0", ["a=18,my.s=0", "b=18,my.s=0.1"])
+    rows = {result.metric: result for result in run.results}
+    assert (rows["time"].voided, rows["tps"].voided) == (True, False)
+    assert 0 < rows["tps"].value < 15 < rows["tps"].baseline_value
+
+
+def test_a_fixed_number_of_transactions_is_judged_by_its_time(command):
+    shell = "echo 'select 1' | pgbench -n -t 20 -f -"
+    (result,) = command(shell, builds=["17", "18"]).results
+    assert (result.metric, result.voided) == ("time", False)
+
+
+def test_the_summaries_of_sysbench_and_pgbench_are_read():
+    sysbench = (
+        "[ 1s ] thds: 1 tps: 7.00 qps: 9.00\nSQL statistics:\n"
+        "    transactions:                        600    (300.00 per sec.)\n"
+        "    queries:                             9600   (4800.00 per sec.)\n"
+    )
+    pgbench = (
+        "number of transactions actually processed: 50\nlatency average = 20.000 ms\n"
+        "tps = 50.000000 (without initial connection time)\n"
+    )
+    assert printed_work(sysbench) == Done(600, 2.0)
+    assert printed_work(sysbench + pgbench) == Done(650, 3.0, open_ended=True)
+    assert printed_work("transactions: none") is None

@@ -28,8 +28,11 @@ def run(
         list[str] | None, typer.Option(metavar="TEXT", help="In place of FILE: a psql script.")
     ] = None,
     pgbench: Annotated[
-        str | None,
-        typer.Option(metavar="NAME|FILE", help="In place of FILE: a pgbench built-in or script."),
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE[@WEIGHT]",
+            help="In place of FILE: a pgbench built-in or script. Repeat it for a mix.",
+        ),
     ] = None,
     clients: Annotated[
         str | None, typer.Option(metavar="N,N", help="pgbench's clients; several values sweep.")

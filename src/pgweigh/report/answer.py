@@ -35,7 +35,13 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
         if all(None in (row.baseline_value, row.value) for row in by_build[build]):
             yield f"No row compares {build} with {analysis.baseline}."
             continue
-        speeds = [result for result in by_build[build] if result.metric in _SPEEDS]
+        rates = {(row.point, row.step) for row in by_build[build] if row.metric == "tps"}
+        speeds = [
+            row
+            for row in by_build[build]
+            if row.metric in _SPEEDS
+            and not (row.metric == "time" and row.voided and (row.point, row.step) in rates)
+        ]
         others: dict[str, list[Result]] = defaultdict(list)
         for result in by_build[build]:
             if result.metric not in _SPEEDS and not (speeds and _follows_speed(result)):

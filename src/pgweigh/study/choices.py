@@ -34,7 +34,7 @@ class WorkloadChoices(SharedChoices, total=False):
 
     variables: Mapping[str, Sequence[Value]] | None
     preset: str | None
-    pgbench: str | Path | None
+    pgbench: Files
     clients: Sequence[int]
     scale: int | None
     setup: Files

@@ -41,7 +41,7 @@ def load_study(
     options: Options | None = None,
     cflags: str | None = None,
     build_options: Sequence[str] = (),
-    pgbench: str | Path | None = None,
+    pgbench: Files = None,
     clients: Sequence[int] = (),
     scale: int | None = None,
     setup: Files = None,
@@ -56,14 +56,15 @@ def load_study(
     _check_repository(repo)
     files = ["RUN"] if isinstance(path, Study) else _as_list(path)
     texts = [sql] if isinstance(sql, str) else sql
-    check_forms(files, texts, pgbench, clients, scale)
+    mix = [pgbench] if isinstance(pgbench, str) else _as_list(pgbench)
+    check_forms(files, texts, mix, clients, scale)
     if isinstance(path, Study):
         written = StudyFile(path.model_copy(update={"sweep": {}}))
         options = merged_options(path.options, options)
         if builds and not (cflags or build_options):
             cflags, build_options = shared_flags(path.builds)
-    elif pgbench is not None:
-        written = pgbench_study(pgbench, clients, scale)
+    elif mix:
+        written = pgbench_study(mix, clients, scale)
     else:
         written = sql_study(texts) if texts else _read(files, repo, with_builds=not builds)
     written = with_setup(written, _as_list(setup), vacuum)

@@ -157,9 +157,21 @@ class WorkloadWithStandby(BaseWorkload):
         return self.standby is not None
 
 
+class MixPart(Frozen):
+    script: File | None = None
+    builtin: fields.Builtin | None = None
+    weight: fields.CountOrZero = 1
+
+    def check_keys(self) -> None:
+        self.refuse_both("script", "builtin")
+        if not (self.script or self.builtin):
+            raise BadInput('a part of a mix needs the key "script" or "builtin"')
+
+
 class PgbenchOptions(Frozen):
     script: File | None = None
     builtin: fields.Builtin | None = None
+    mix: Several[MixPart] = ()
     scale: Count | None = None
     clients: Count = 1
     threads: Count = 1
@@ -171,7 +183,15 @@ class PgbenchOptions(Frozen):
     def check_keys(self) -> None:
         super().check_keys()
         self.refuse_both("script", "builtin")
+        self.refuse_both("script", "mix")
+        self.refuse_both("builtin", "mix")
         self.refuse_both("duration", "transactions")
+
+    @property
+    def parts(self) -> tuple[MixPart, ...]:
+        """What the keys name to run; `args` may name more."""
+        alone = MixPart.model_construct(script=self.script, builtin=self.builtin)
+        return self.mix or (alone,) * bool(self.script or self.builtin)
 
 
 class PgbenchLoad(PgbenchOptions):

@@ -13,7 +13,7 @@ from pgweigh.study import paths, unsaved
 from pgweigh.study.document import Place
 from pgweigh.study.fields import BUILTINS
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
-from pgweigh.study.model import BaseWorkload, Study
+from pgweigh.study.model import BaseWorkload, MixPart, Study
 from pgweigh.study.query_files import SQL_SUFFIXES, query_files
 from pgweigh.study.studyfile import StudyFile
 from pgweigh.study.validation import validated
@@ -26,21 +26,21 @@ _LOOKS_LIKE_SQL = re.compile(r"\s*\w+\s+\S")
 def check_forms(
     files: Sequence[object],
     sql: Sequence[str],
-    pgbench: object,
+    pgbench: Sequence[object],
     clients: Sequence[int],
     scale: int | None,
 ) -> None:
-    if not files and not sql and pgbench is None:
+    if not files and not sql and not pgbench:
         hint = "Name a psql script or a study file, or give --sql 'select ...' or --pgbench NAME."
         raise BadInput("there is nothing to run", hint=hint)
-    if sql and pgbench is not None:
+    if sql and pgbench:
         raise BadInput("--sql does not go with --pgbench", hint="Give one of them.")
-    if files and (sql or pgbench is not None):
+    if files and (sql or pgbench):
         hint = f"If it makes the tables, write --setup {files[0]}."
         raise BadInput(
             f'{"--sql" if sql else "--pgbench"} does not go with the file "{files[0]}"', hint=hint
         )
-    if pgbench is None and (clients or scale is not None):
+    if not pgbench and (clients or scale is not None):
         hint = f"If it is a pgbench script, write --pgbench {files[0] if files else 'FILE'}."
         raise BadInput("--clients and --scale go with --pgbench", hint=hint)
 
@@ -98,23 +98,38 @@ def _refuse_other_forms(path: Path, *, alone: bool) -> None:
         raise BadInput(f'script "{text}" does not exist', hint=f"Each build needs -b: -b {text}.")
 
 
-def pgbench_study(what: str | Path, clients: Sequence[int], scale: int | None) -> StudyFile:
-    """`what` is a built-in's name, or a file."""
+def pgbench_study(
+    given: Sequence[str | Path], clients: Sequence[int], scale: int | None
+) -> StudyFile:
+    """Each of `given` is a built-in's name or a file, perhaps with @WEIGHT."""
+    parts = [_mix_part(str(each)) for each in given]
     keys: dict[str, object] = {"scale": scale}
-    file = paths.absolute(unsaved.saved(what, "pgbench.sql"), Path.cwd())
-    if what in BUILTINS:
-        keys["builtin"] = what
-    elif paths.exists(file) or Path(what).suffix or "/" in str(what):
-        paths.check_file(file, "script")
-        keys["script"] = file
+    if len(parts) == 1 and parts[0].weight:
+        keys |= {"script": parts[0].script, "builtin": parts[0].builtin}
+        name = parts[0].script.stem if parts[0].script else str(parts[0].builtin)
     else:
-        message = f'"{what}" is neither a file nor a built-in of pgbench'
-        raise BadInput(message, hint=nearest(str(what), BUILTINS))
+        keys["mix"], name = tuple(parts), "mix"
     if len(clients) > 1:
         keys |= {"clients": "${clients}", "sweep": {"clients": tuple(dict.fromkeys(clients))}}
     elif clients:
         keys["clients"] = clients[0]
-    return _study(file.stem, "pgbench", (), **keys)
+    return _study(name, "pgbench", (), **keys)
+
+
+def _mix_part(text: str) -> MixPart:
+    what, at, weight = text.rpartition("@")
+    if not at or "/" in weight or paths.exists(Path(text)):
+        what, weight = text, "1"
+    elif not re.fullmatch("[0-9]{1,9}", weight):
+        raise BadInput(f'bad weight in "{text}"', hint="Give a whole number, as in a.sql@9.")
+    if what in BUILTINS:
+        return MixPart(builtin=what, weight=int(weight))
+    file = paths.absolute(unsaved.saved(what, "pgbench.sql"), Path.cwd())
+    if not (paths.exists(file) or Path(what).suffix or "/" in what):
+        message = f'"{what}" is neither a file nor a built-in of pgbench'
+        raise BadInput(message, hint=nearest(what, BUILTINS))
+    paths.check_file(file, "script")
+    return MixPart(script=file, weight=int(weight))
 
 
 def with_setup(written: StudyFile, given: Sequence[str | Path], vacuum: bool) -> StudyFile:

@@ -99,5 +99,10 @@ def parse_arguments(words: tuple[str, ...]) -> Arguments:
 def check_options(options: PgbenchOptions) -> None:
     """Refuse what can be refused without a server."""
     parse_arguments(options.args)
-    if options.script:
-        read_text(options.script)
+    for part in options.parts:
+        if part.script:
+            read_text(part.script)
+    if options.mix and not any(part.weight for part in options.mix):
+        raise BadInput(
+            "all weights of the mix are 0", hint="Give some script a weight of 1 or more."
+        )

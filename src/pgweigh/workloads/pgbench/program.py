@@ -35,8 +35,11 @@ class PgbenchProgram:
         self.script_text = ""
         self.unpausable = self.arguments.by_the_clock
         """The options and commands that a pause would falsify."""
-        if options.script:
-            self._add_script(options.script, "")
+        for part in options.parts:
+            if part.script:
+                self._add_script(part.script, f"@{part.weight}")
+            else:
+                self._script_words.append(f"--builtin={part.builtin}@{part.weight}")
         for value in self.arguments.values("file"):
             weighted = _WEIGHTED.fullmatch(value)
             assert weighted
@@ -55,7 +58,8 @@ class PgbenchProgram:
 
     @property
     def _runs_builtin(self) -> bool:
-        return bool(self.options.builtin) or self.arguments.name_builtins or not self._scripts
+        named = any(part.builtin for part in self.options.parts)
+        return named or self.arguments.name_builtins or not self._scripts
 
     def set_up(self, side: Side) -> Path:
         """The snapshot with pgbench's own tables, if they are asked for, and then `setup`."""
@@ -100,8 +104,6 @@ class PgbenchProgram:
             f"--random-seed={(self.context.study.options.seed * 1009 + salt) % 2**63}",
             *self._script_words,
         ]
-        if options.builtin:
-            words.append(f"--builtin={options.builtin}")
         if options.scale and not self._runs_builtin:
             words.append(f"--scale={options.scale}")
         if self.context.client.major >= 17:

@@ -46,9 +46,12 @@ class PgbenchSpec(WorkloadWithStandby, PgbenchOptions):
         return list(filter(os.path.isfile, (directory / name for name in names)))
 
     def label(self) -> str:
-        if self.script:
-            return self.script.name
-        return self.builtin or (" ".join(["pgbench", *self.args]) if self.args else "tpcb-like")
+        names = [
+            f"{part.script.name if part.script else part.builtin}"
+            + f"@{part.weight}" * bool(self.mix)
+            for part in self.parts
+        ]
+        return " ".join(names or (["pgbench", *self.args] if self.args else ["tpcb-like"]))
 
 
 class Pgbench(Workload[PgbenchSpec]):
