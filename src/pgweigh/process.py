@@ -12,13 +12,14 @@ import select
 import shutil
 import signal
 import subprocess
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pgweigh import reaper
+from pgweigh import reaper, seccomp
 from pgweigh.deadline import POLL_SECONDS, Deadline
 from pgweigh.errors import BadInput, RunFailed
 
@@ -36,8 +37,10 @@ _GIT_REDIRECTION = re.compile(
 _RESERVED_GROUPS = range(65533, 65519, -1)
 """Distributions give these to no one, and a container's 65,536 IDs include them."""
 
-# The parent-death signal fires when the spawning *thread* ends, so one lasting thread spawns all.
-_spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
+# The parent-death signal fires when the spawning *thread* ends, so lasting threads spawn all.
+# Children inherit a thread's filter of system calls, so there is one for each filter.
+_spawners: dict[bytes, ThreadPoolExecutor] = {}
+_choosing_spawner = threading.Lock()
 
 
 class Process(subprocess.Popen[bytes]):
@@ -127,6 +130,7 @@ def spawn(
     pass_fds: Sequence[int] = (),
     death_signal: signal.Signals = signal.SIGKILL,
     cpus: Collection[int] = ALL_CPUS,
+    system_call_filter: bytes = b"",
 ) -> Process:
     """Start a program in a session of its own. `env` adds to the clean environment.
 
@@ -162,7 +166,17 @@ def spawn(
             reaper.watch([-child.pid])
         return child
 
-    return _spawner.submit(start).result()
+    return _spawner(system_call_filter).submit(start).result()
+
+
+def _spawner(system_call_filter: bytes) -> ThreadPoolExecutor:
+    with _choosing_spawner:
+        if system_call_filter not in _spawners:
+            thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
+            if system_call_filter:
+                thread.submit(seccomp.apply_to_this_thread, system_call_filter).result()
+            _spawners[system_call_filter] = thread
+        return _spawners[system_call_filter]
 
 
 @functools.cache

@@ -180,7 +180,8 @@ def _dump(dumper: Build, server: Server) -> str:
         [dumper.program("pg_dumpall"), "--schema-only", "--no-password"],
         env={**dumper.env, **server.client_environment()},
     )
-    return _NOT_SCHEMA.sub("", finished.stdout.decode(errors="backslashreplace"))
+    schema = _NOT_SCHEMA.sub("", finished.stdout.decode(errors="backslashreplace"))
+    return re.sub(r"(?m)^(CREATE TABLESPACE .* LOCATION) .*", r"\1 ...", schema)  # each copy's own
 
 
 def _check_indexes(client: Build, server: Server) -> tuple[int, dict[str, str]]:

@@ -17,6 +17,7 @@ from pgweigh.errors import RunFailed
 SUPERUSER = "postgres"
 _SPARE_BYTES = 256 << 20
 _SMALL_BYTES = 1 << 20
+_TABLESPACES = "pgweigh_tablespaces"
 
 
 def checksums_by_default(build: Build) -> bool:
@@ -52,6 +53,30 @@ def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
 
 def copy_datadir(source: Path, target: Path, deadline: Deadline | None = None) -> None:
     """Copy a stopped cluster into a directory of the server's user, empty or stripped."""
+    _copy(source, target, deadline)
+    for link in target.glob("pg_tblspc/*"):
+        _take_in_tablespace(link, source, target, deadline)
+
+
+def _take_in_tablespace(link: Path, source: Path, target: Path, deadline: Deadline | None) -> None:
+    """Give the copy a tablespace of its own, behind a link as pg_upgrade and recovery expect."""
+    own = target / _TABLESPACES / link.name
+    if not own.exists():
+        own.mkdir(parents=True)
+        for directory in (own.parent, own):
+            shutil.chown(directory, target.stat().st_uid, target.stat().st_gid)
+            directory.chmod(0o700)
+        if link.is_symlink():
+            version = (source / "PG_VERSION").read_text().strip()
+            for files in (source / "pg_tblspc" / link.name).glob(f"PG_{version}_*"):
+                _copy(files, own / files.name, deadline)
+        else:
+            link.rename(own)
+    link.unlink(missing_ok=True)
+    link.symlink_to(own)
+
+
+def _copy(source: Path, target: Path, deadline: Deadline | None) -> None:
     # No reflinks: the first write to each shared block would pay for the copy while timed.
     argv: process.Argv = ["cp", "-a", "--update", "--reflink=never", "-T", "--", source, target]
     finished = process.run(argv, deadline=deadline, check=False)

@@ -9,7 +9,7 @@ from typing import Self
 
 from pgweigh import process
 from pgweigh.builds import Build
-from pgweigh.cluster import procfs
+from pgweigh.cluster import procfs, seal
 from pgweigh.cluster.datadir import SUPERUSER
 from pgweigh.cluster.group import Group
 from pgweigh.cluster.psql import Psql
@@ -28,6 +28,8 @@ _COMPLAINT = re.compile(r"\b(?:ERROR|FATAL|PANIC): .*(?:\n.*(?:DETAIL|CONTEXT): 
 
 def connection_string(server: Server) -> str:
     values = {"host": server.socket_directory, "dbname": server.database}
+    if server.sealed:
+        values["service"] = seal.PRIMARY_SERVICE
     escaped = {key: re.sub(r"['\\]", r"\\\g<0>", str(value)) for key, value in values.items()}
     return f"port={PORT} user={SUPERUSER} " + " ".join(f"{k}='{v}'" for k, v in escaped.items())
 
@@ -40,6 +42,7 @@ class Follower:
         self._stack = contextlib.ExitStack()
         self._psql: Psql | None = None
         self._own_backend = 0
+        server.follows = True
         server.settings = {"wal_retrieve_retry_interval": "20ms", **server.settings}
 
     def __enter__(self) -> Self:

@@ -13,7 +13,7 @@ from typing import Self
 
 from pgweigh import process
 from pgweigh.builds import Build
-from pgweigh.cluster import procfs
+from pgweigh.cluster import procfs, seal
 from pgweigh.cluster.datadir import SUPERUSER, remove_tree
 from pgweigh.cluster.workspace import Workspace
 from pgweigh.deadline import Deadline
@@ -51,6 +51,8 @@ class Server:
         self._files = workspace.client_directory("server")
         self.log = self._files / "log"
         self.crashed_on_purpose = False
+        self.follows = False
+        """It replicates another of pgweigh's servers."""
         self._postmaster: process.Process | None = None
         self._earlier_cpu = 0.0
 
@@ -85,6 +87,15 @@ class Server:
     def use_database(self, name: str) -> None:
         if name != self.database:
             self.write_file(_DATABASE_FILE, name)
+
+    @property
+    def sealed(self) -> bool:
+        return (self.datadir / seal.FILE).exists()
+
+    def seal(self) -> None:
+        """From its next start, neither it nor a copy of it can reach another server."""
+        if not self.sealed:
+            self.write_file(seal.FILE, seal.CONTENT)
 
     def write_file(self, name: str, text: str) -> None:
         """In the data directory."""
@@ -121,16 +132,21 @@ class Server:
             "restart_after_crash": "off",
         }
         argv = [*self.launcher, self.build.program("postgres"), "-D", self.datadir]
+        environment, system_call_filter = self.build.env, b""
+        if self.sealed:
+            environment = {**environment, **seal.environment(self.datadir)}
+            system_call_filter = seal.system_call_filter(self.build.major, follows=self.follows)
         with self.log.open("ab") as log:
             self._postmaster = process.spawn(
                 [*argv, *(f"--{name}={value}" for name, value in own.items())],
-                env=self.build.env,
+                env=environment,
                 cwd=self.datadir,
                 user=process.server_user(),
                 stdout=log,
                 # On QUIT the postmaster ends its backends; KILL would leave a busy one running.
                 death_signal=signal.SIGQUIT,
                 cpus=cpus,
+                system_call_filter=system_call_filter,
             )
 
     def write_settings(self) -> None:

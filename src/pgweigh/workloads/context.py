@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +13,15 @@ from pgweigh import hardware, process
 from pgweigh.builds import Build, Layouts
 from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
-from pgweigh.errors import PgweighError
+from pgweigh.errors import BadInput, PgweighError
 from pgweigh.model import Point
 from pgweigh.script import Script, as_text, is_dump, load_script
-from pgweigh.study import BaseWorkload, Study, parse_size
+from pgweigh.study import BaseWorkload, Study, parse_size, scripts_of
 from pgweigh.together import together
-from pgweigh.workloads.setup import fill_cluster
+from pgweigh.workloads.dumps.reading import Dump, read_dump
+from pgweigh.workloads.setup import SetUp
 from pgweigh.workloads.snapshots import Snapshots, settings_that_shape_data, setup_group
+from pgweigh.workloads.tablespaces import can_be_in_place, with_tablespaces_in_place
 
 T = TypeVar("T")
 _MEMORY_SHARE = 0.5
@@ -78,7 +81,28 @@ class PointContext:
     def load(self, path: Path) -> Script:
         strings = self.sides[0].settings.get("standard_conforming_strings", "on").lower()
         standard = strings not in ("off", "false", "no", "0")
-        return load_script(path, dict(self.point.params), standard_strings=standard)
+        script = load_script(path, dict(self.point.params), standard_strings=standard)
+        in_place = all(map(can_be_in_place, self._builds))
+        return with_tablespaces_in_place(script) if in_place else script
+
+    @property
+    def _builds(self) -> list[Build]:
+        return [self.client, *(side.build for side in self.sides), *filter(None, [self.old])]
+
+    @functools.cached_property
+    def holds_dump(self) -> bool:
+        """Also one that a script includes, or that is run as the script."""
+        for path in (*self.spec.setups, *scripts_of(self.spec)):
+            with contextlib.suppress(BadInput):  # data for \copy may be binary
+                if is_dump(path):
+                    return True
+        return False
+
+    def read_dump(self, path: Path, *, with_data: bool = True) -> Dump:
+        def read(scratch: Path) -> Dump:
+            return read_dump(path, scratch, self._builds, self.deadline, with_data=with_data)
+
+        return self.snapshots.derived(setup_group(self.study, self.point), (path, with_data), read)
 
     def setup_scripts(self) -> list[Script]:
         return [self.load(path) for path in self.spec.setups if not is_dump(path)]
@@ -109,13 +133,19 @@ class PointContext:
                 side.build, datadir, self.workspace, side.settings, deadline, launcher
             ) as server,
         ):
+            if self.holds_dump:
+                server.seal()
             yield server
 
     @contextlib.contextmanager
-    def deriving(self, source: Path, target: Path, side: Side) -> Iterator[Server]:
+    def deriving(
+        self, source: Path, target: Path, side: Side, *, sealed: bool = False
+    ) -> Iterator[Server]:
         """A running server whose data stays in `target`; stopped cleanly unless it has crashed."""
         copy_datadir(source, target, self.deadline)
         with Server(side.build, target, self.workspace, side.settings, self.deadline) as server:
+            if sealed or self.holds_dump:
+                server.seal()
             server.start()
             yield server
             if not server.crashed_on_purpose:
@@ -142,13 +172,23 @@ class PointContext:
         if not (spec.setups or spec.database or spec.extensions or build.extensions or first):
             return initial
 
+        plan = self.plan_set_up()
+
         def make(path: Path) -> None:
             with self.deriving(initial, path, side) as server:
-                fill_cluster(self, server, first)
+                plan.fill(server, first)
 
-        settings = settings_that_shape_data(side.settings, spec)
+        settings = (
+            settings_that_shape_data(side.settings, spec),
+            plan.hidden_settings(side.settings),
+        )
         identity = (build.info.identity, build.spec.initdb, tuple(build.spec.env.items()))
         # Whether a build's extensions are created depends on the workload's own scripts.
         own = self.point.workload if build.extensions else None
         group = setup_group(self.study, self.point)
         return self.snapshots.get(group, (identity, settings, key, own), make)
+
+    def plan_set_up(self) -> SetUp:
+        dumps = {path: self.read_dump(path) for path in self.spec.setups if is_dump(path)}
+        seed = self.study.options.seed
+        return SetUp(self.spec, dumps, self.client, self.variables, seed, self.load, self.say)

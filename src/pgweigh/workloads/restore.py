@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pgweigh import process
@@ -11,10 +12,12 @@ from pgweigh.cluster import Psql, Server, tree_bytes
 from pgweigh.cluster.datadir import SUPERUSER
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.model import Point
-from pgweigh.script.dumps import compressor_of, is_archive
+from pgweigh.script.dumps import compressor_of, is_archive, refuse_empty
 from pgweigh.study import BaseWorkload, Study, fields
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
+from pgweigh.workloads.dumps.reading import Dump
+from pgweigh.workloads.dumps.unpacking import check_tar
 from pgweigh.workloads.long_steps import LongWorkload
 from pgweigh.workloads.reserved_options import has_option, refuse_reserved
 
@@ -24,6 +27,10 @@ _RESERVED = ("-d", "--dbname", "-h", "--host", "-p", "--port", "-f", "--file", "
 _GROWTH = 4
 """From a given dump to tables, indexes and WAL. Compression can make it far more."""
 _TAKE_VALUES = "FIjLnNPStTU"
+_OTHER_DATABASE = """
+SELECT datname FROM pg_catalog.pg_database
+WHERE oid >= 16384 AND datname NOT IN ('postgres', pg_catalog.current_database())
+"""
 
 
 @dataclass(frozen=True)
@@ -69,10 +76,36 @@ class Restore(LongWorkload[RestoreSpec]):
             self._dump_the_setup()
             return
         self.dump = _given_dump(self.spec.dump, self.spec.args)
-        self._targets = context.on_all_sides(context.set_up)
         path = self.dump.path
+        dump, plan = context.read_dump(path, with_data=False), context.plan_set_up()
+        if dump.places_tablespaces:
+            raise BadInput(
+                "the dump would write its tablespaces where the real ones lie",
+                hint="Make it again with --no-tablespaces.",
+                where=str(path),
+            )
+        plan = replace(plan, dumps={**plan.dumps, path: self._needs(dump)})
+        self._make_targets(lambda server: plan.fill(server, None))
         size = tree_bytes(path) if path.is_dir() else path.stat().st_size
         self.round_bytes = max(map(tree_bytes, self._targets.values())) + _GROWTH * size
+
+    def _needs(self, dump: Dump) -> Dump:
+        """Less the databases that the timed program makes itself."""
+        creates = has_option(self.spec.args, ("-C", "--create"), _TAKE_VALUES)
+        return replace(dump, databases=[], source=None if creates else dump.source)
+
+    def _make_targets(self, prepare: Callable[[Server], None]) -> None:
+        context = self.context
+
+        def target(side: Side) -> Path:
+            def make(path: Path) -> None:
+                initial = context.snapshots.initial(side.build)
+                with context.deriving(initial, path, side, sealed=True) as server:
+                    prepare(server)
+
+            return context.snapshots.get(self, ("target", side.name), make)
+
+        self._targets = context.on_all_sides(target)
 
     def _dump_the_setup(self) -> None:
         context, baseline = self.context, self.context.sides[0]
@@ -91,18 +124,15 @@ class Restore(LongWorkload[RestoreSpec]):
         self.dump = Restorable(files / "dump", plain, args)
         roles = (files / "roles").read_text(encoding="utf-8", errors="surrogateescape")
         roles = roles.replace(f"\nCREATE ROLE {SUPERUSER};\n", "\n")
+        schema = context.read_dump(files / "schema", with_data=False)
+        plan = replace(context.plan_set_up(), dumps={files: self._needs(schema)})
 
-        def with_roles(side: Side) -> Path:
-            def make(path: Path) -> None:
-                initial = context.snapshots.initial(side.build)
-                with context.deriving(initial, path, side) as server:
-                    argv = [*_psql(context), "--file=-"]
-                    feed = roles.encode(errors="surrogateescape")
-                    process.run(argv, env=_environment(context.client, server), feed=feed)
+        def prepare(server: Server) -> None:
+            argv, feed = [*_psql(context), "--file=-"], roles.encode(errors="surrogateescape")
+            process.run(argv, env=_environment(context.client, server), feed=feed)
+            plan.make_room(server)
 
-            return context.snapshots.get(self, ("target", side.name), make)
-
-        self._targets = context.on_all_sides(with_roles)
+        self._make_targets(prepare)
 
     def _write_dump(self, source: Path, files: Path) -> None:
         context, baseline = self.context, self.context.sides[0]
@@ -113,15 +143,16 @@ class Restore(LongWorkload[RestoreSpec]):
         with context.copy_of(source, baseline) as server:
             server.start()
             with Psql(context.client, server) as psql:
-                other = psql.ask_value("SELECT datname FROM pg_database WHERE oid >= 16384")
+                other = psql.ask_value(_OTHER_DATABASE)
             if other:
                 raise BadInput(
                     f'the set-up makes the database "{other}", which would not be restored',
-                    hint='Let it fill the database "postgres", or give a "dump".',
+                    hint='Let it fill one database, or give a "dump".',
                     where=str(self.spec.setups[-1]),
                 )
             for program, words in (
                 ("pg_dump", [*options, f"--file={files / 'dump'}"]),
+                ("pg_dump", ["--schema-only", "-Fc", "-Z0", f"--file={files / 'schema'}"]),
                 ("pg_dumpall", ["--roles-only", f"--file={files / 'roles'}"]),
             ):
                 process.run(
@@ -176,10 +207,10 @@ def _wants_plain(args: tuple[str, ...]) -> bool:
 
 
 def _given_dump(path: Path, args: tuple[str, ...]) -> Restorable:
+    refuse_empty(path)
     if path.is_dir() or is_archive(path):
+        check_tar(path, path)
         return Restorable(path, False, args)
-    if not path.stat().st_size:
-        raise BadInput(f"the dump {path} is empty")
     if compressor_of(path):
         raise BadInput(f"the dump {path} is compressed", hint="Unpack it first.")
     if extra := [word for word in args if word not in (*_ONE_TRANSACTION, *_PLAIN)]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import re
 import threading
 import time
@@ -17,7 +16,8 @@ from pgweigh.cluster import Workspace, copy_datadir, init_datadir, remove_tree
 from pgweigh.cluster.datadir import strip_copy
 from pgweigh.deadline import Deadline
 from pgweigh.model import Point
-from pgweigh.script import is_dump, variables_used
+from pgweigh.script import is_dump, script_files, variables_used
+from pgweigh.script.dumps import refuse_empty
 from pgweigh.study import BaseWorkload, Study, workload_at
 
 T = TypeVar("T")
@@ -94,9 +94,22 @@ class Snapshots:
                 remove_tree(self._paths.pop((group, key)))
 
 
-@functools.cache
+_surveys: dict[Path, tuple[list[Path], Hashable, set[str]]] = {}
+"""For each set-up: its files, their state, and the variables that they then used."""
+
+
 def _variables_used(path: Path) -> set[str]:
-    return set() if is_dump(path) else variables_used(path)
+    """Each point asks, and a program may edit the files between two runs."""
+    if path not in _surveys or _surveys[path][1] != _state(_surveys[path][0]):
+        refuse_empty(path)
+        files = [path] if (dump := is_dump(path)) else script_files(path)
+        _surveys[path] = (files, _state(files), set() if dump else variables_used(path))
+    return _surveys[path][2]
+
+
+def _state(files: list[Path]) -> Hashable:
+    found = (file.stat() for file in files if file.exists())
+    return tuple((each.st_ino, each.st_size, each.st_ctime_ns) for each in found)
 
 
 def setup_variables(spec: BaseWorkload) -> set[str]:

@@ -97,6 +97,7 @@ class UpgradeSession(Session):
     def begin(self) -> None:
         self._old_server = self.copy_of(self._source, self._old)
         self.server = self.copy_of(self.context.snapshots.initial(self.side.build))
+        self.server.use_database(self._old_server.database)
         self._upgrade: PgUpgrade | None = None
         self._stop: Request | None = None
         self._spans: list[Span] = []

@@ -1,0 +1,1 @@
+"""Dumps in any format, restored into servers that lack their roles, tablespaces and database."""
