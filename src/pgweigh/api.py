@@ -30,6 +30,7 @@ from pgweigh.results import RunDirectory
 from pgweigh.reviewing import describe_review, resume_review, start_review
 from pgweigh.study import Study, load_study, review_study
 from pgweigh.study.choices import Choices, Files, ReviewChoices, WorkloadChoices
+from pgweigh.study.idle_options import idle_option
 from pgweigh.study.loading import check_limits
 
 PathLike = str | os.PathLike[str]
@@ -168,7 +169,11 @@ def experiment(files: Files, **choices: Unpack[Choices]) -> tuple[Study, bool]:
     earlier = kept_study(directory, choices.get("repo"), beside, with_builds=own_builds)
     if not directory.manifest.is_review:
         return load_study(earlier, **choices), False
-    named = {name: value for name, value in choices.items() if value and name != "vacuum"}
+    named = {
+        name: value
+        for name, value in choices.items()
+        if (value is False if name == "vacuum" else value or value == 0)
+    }
     if unfit := named.keys() - {"builds", *ReviewChoices.__annotations__}:
         raise BadInput(f"a review takes no {', '.join(sorted(unfit))}", hint="Leave that out.")
     named.pop("builds", None)
@@ -194,6 +199,8 @@ def run(
         raise TypeError(f"a Study is complete; give {', '.join(choices)} to load_study")
     files = Path(study) if isinstance(study, os.PathLike) else study
     whole, reviews = (files, False) if isinstance(files, Study) else experiment(files, **choices)
+    if scheduler and not (reviews or whole.workloads):
+        raise idle_option("--scheduler", "the study has no workloads")
     start = start_review if reviews else partial(start_run, measuring=bool(whole.workloads))
     return _recorded(
         _run_path(whole, out, "review" if reviews else "checks"),
@@ -289,6 +296,8 @@ def bisect(
 
     With `build`, such as `17+ext:./myext`, the refs are those of its extension.
     """
+    if choices.get("checks"):
+        raise idle_option("checks", "a bisection runs none")
     repository = choices["repo"] = Path(choices.get("repo") or ".").absolute()
     if build:
         server = with_moving_extension(build, repository)

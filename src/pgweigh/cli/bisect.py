@@ -21,7 +21,7 @@ def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A git ref before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A later ref, slower or faster.")],
     build: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             "-b", "--build", metavar="SPEC", help="Search an extension's history: 18+ext:DIR."
         ),
@@ -34,7 +34,7 @@ def bisect(
     variables: options.Variables = None,
     only: options.Only = None,
     threshold: options.Threshold = None,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     out: options.Out = None,
     report_format: Annotated[
         TextOrJson, typer.Option("--format", help="The report on stdout.")
@@ -50,9 +50,9 @@ def bisect(
         good,
         bad,
         repo=repo,
-        build=build,
+        build=options.once(build, "-b"),
         setup=setup,
-        cflags=cflags,
+        cflags=options.joined(cflags),
         build_options=build_options or (),
         out=out,
         command=command_line(context),
@@ -60,7 +60,8 @@ def bisect(
         variables=options.parse_variables(variables),
         only=only or (),
         options=studies.Options(
-            threshold=None if threshold is None else studies.parse_threshold(threshold), seed=seed
+            threshold=None if threshold is None else studies.parse_threshold(threshold),
+            seed=seed or 0,
         ),
     )
     carry_out(work, options.Format(report_format.value))

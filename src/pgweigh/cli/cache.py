@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pgweigh.cli.output import show, tell
+from pgweigh.errors import BadInput
 
 app = typer.Typer(no_args_is_help=True, help="See and remove cached builds.")
 
@@ -52,6 +53,10 @@ def prune(
 
     max_bytes = None if max_size is None else parse_size(max_size)
     max_age = None if older_than is None else parse_duration(older_than)
+    if everything and (max_size or older_than):
+        raise BadInput(
+            "--all does not go with --max-size or --older-than", hint="Give one or the other."
+        )
     if everything:
         max_bytes, max_age = 0, 0.0
     elif max_bytes is None and max_age is None:

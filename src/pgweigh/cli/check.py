@@ -35,7 +35,7 @@ def check(
         repo,
         checks or (),
         path=path,
-        cflags=cflags,
+        cflags=options.joined(cflags),
         build_options=build_options or (),
     )
 

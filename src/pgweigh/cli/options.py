@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -12,6 +12,8 @@ from pgweigh.errors import BadInput
 
 if TYPE_CHECKING:
     from pgweigh.study import Options
+
+T = TypeVar("T")
 
 
 class Format(StrEnum):
@@ -95,7 +97,7 @@ Threshold = Annotated[
     ),
 ]
 Cflags = Annotated[
-    str | None, typer.Option(metavar="FLAGS", help="Compiler flags for all compiled builds.")
+    list[str] | None, typer.Option(metavar="FLAGS", help="Compiler flags for all compiled builds.")
 ]
 BuildOptions = Annotated[
     list[str] | None,
@@ -105,7 +107,9 @@ BuildOptions = Annotated[
         help="For all compiled builds, such as --with-llvm, -Dcassert=true or CC=clang.",
     ),
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="Seeds all that is random.")]
+Seed = Annotated[
+    int | None, typer.Option(metavar="N", help="Seeds all that is random. By default 0.")
+]
 EachPatch = Annotated[
     bool, typer.Option("--each-patch", help="Measure a patch series cumulatively.")
 ]
@@ -124,9 +128,9 @@ MaxTime = Annotated[
     str | None,
     typer.Option(metavar="DURATION", help="Limit on measuring, builds excluded, such as 10m."),
 ]
-ScheduleChoice = Annotated[Schedule, typer.Option(help="How the builds share the machine.")]
+ScheduleChoice = Annotated[Schedule | None, typer.Option(help="How the builds share the machine.")]
 LayoutsChoice = Annotated[
-    Layouts, typer.Option(help="Link compiled builds in a fresh order for each round.")
+    Layouts | None, typer.Option(help="Link compiled builds in a fresh order for each round.")
 ]
 DryRun = Annotated[
     bool,
@@ -140,22 +144,35 @@ def how_to_run(
     rounds: int | None,
     max_time: str | None,
     threshold: str | None,
-    schedule: Schedule,
-    layouts: Layouts,
-    seed: int,
+    schedule: Schedule | None,
+    layouts: Layouts | None,
+    seed: int | None,
 ) -> Options:
+    """Only those that were given are set, since a repeated run keeps the others."""
     from pgweigh import study
 
-    return study.Options(
-        profile=profile,
-        each_patch=each_patch,
-        rounds=rounds,
-        max_time=None if max_time is None else study.parse_duration(max_time),
-        threshold=None if threshold is None else study.parse_threshold(threshold),
-        schedule=schedule.value,
-        layouts=layouts.value,
-        seed=seed,
-    )
+    values = {
+        "profile": profile or None,
+        "each_patch": each_patch or None,
+        "rounds": rounds,
+        "max_time": None if max_time is None else study.parse_duration(max_time),
+        "threshold": None if threshold is None else study.parse_threshold(threshold),
+        "schedule": schedule and schedule.value,
+        "layouts": layouts and layouts.value,
+        "seed": seed,
+    }
+    return study.Options.model_validate({k: v for k, v in values.items() if v is not None})
+
+
+def joined(texts: list[str] | None, separator: str = " ") -> str | None:
+    return separator.join(texts) if texts else None
+
+
+def once(values: list[T] | None, option: str) -> T | None:
+    """For an option that looks as if it could be repeated."""
+    if values and len(values) > 1:
+        raise BadInput(f"{option} can be given only once", hint="Run the command once for each.")
+    return values[0] if values else None
 
 
 def parse_variables(texts: list[str] | None) -> dict[str, Any]:

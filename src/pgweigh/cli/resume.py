@@ -28,8 +28,15 @@ def resume(
     from pgweigh.study import parse_duration
 
     if is_bisection(api.run_directory(directory)):
-        if rounds or max_time:
-            raise BadInput("a bisection takes no --rounds or --max-time", hint="Leave it out.")
+        unfit = {
+            "--rounds": rounds is not None,
+            "--max-time": max_time is not None,
+            "--scheduler": scheduler is not None,
+            "--fail-if-slower": fail_if_slower,
+            f"--format {report_format}": report_format not in ("text", "json"),
+        }
+        if given := [option for option, is_given in unfit.items() if is_given]:
+            raise BadInput(f"a bisection takes no {' or '.join(given)}", hint="Leave it out.")
         carry_out(functools.partial(api.resume_bisection, directory), report_format)
     seconds = None if max_time is None else parse_duration(max_time)
     work = functools.partial(

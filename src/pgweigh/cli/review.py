@@ -35,9 +35,9 @@ def review(
         str | None,
         typer.Option(metavar="PERCENT", help="The smallest change of interest. By default 3%."),
     ] = None,
-    schedule: options.ScheduleChoice = options.Schedule.auto,
-    layouts: options.LayoutsChoice = options.Layouts.auto,
-    seed: options.Seed = 0,
+    schedule: options.ScheduleChoice = None,
+    layouts: options.LayoutsChoice = None,
+    seed: options.Seed = None,
     out: options.Out = None,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
@@ -58,7 +58,7 @@ def review(
         )
     choices: ReviewChoices = {
         "repo": repo,
-        "cflags": cflags,
+        "cflags": options.joined(cflags),
         "build_options": build_options or (),
         "settings": dict(map(parse_setting, settings or ())),
         "metrics": metrics or (),

@@ -35,9 +35,10 @@ def run(
         ),
     ] = None,
     clients: Annotated[
-        str | None, typer.Option(metavar="N,N", help="pgbench's clients; several values sweep.")
+        list[str] | None,
+        typer.Option(metavar="N,N", help="pgbench's clients; several values sweep."),
     ] = None,
-    scale: Annotated[int | None, typer.Option(metavar="N", help="pgbench's scale.")] = None,
+    scale: Annotated[list[int] | None, typer.Option(metavar="N", help="pgbench's scale.")] = None,
     setup: options.Setup = None,
     no_vacuum: Annotated[
         bool, typer.Option("--no-vacuum", help="Do not vacuum and analyze a restored dump.")
@@ -50,14 +51,15 @@ def run(
     checks: options.Checks = None,
     only: options.Only = None,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Another size of the study, such as full.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Another size of the study, such as full."),
     ] = None,
     rounds: options.Rounds = None,
     max_time: options.MaxTime = None,
     threshold: options.Threshold = None,
-    schedule: options.ScheduleChoice = options.Schedule.auto,
-    layouts: options.LayoutsChoice = options.Layouts.auto,
-    seed: options.Seed = 0,
+    schedule: options.ScheduleChoice = None,
+    layouts: options.LayoutsChoice = None,
+    seed: options.Seed = None,
     out: options.Out = None,
     report_format: options.ReportFormat = options.Format.text,
     fail_if_slower: options.FailIfSlower = False,
@@ -67,15 +69,18 @@ def run(
     """Compare builds on a script or a study."""
     from pgweigh import study as studies
     from pgweigh.study.choices import Choices
+    from pgweigh.study.idle_options import idle_option
 
+    if fail_if_slower and len(builds or ()) == 1 and not each_patch:
+        raise idle_option("--fail-if-slower", "one build is compared with nothing", "Add -b.")
     choices = Choices(
         builds=builds or (),
         repo=repo,
-        cflags=cflags,
+        cflags=options.joined(cflags),
         build_options=build_options or (),
         pgbench=pgbench,
-        clients=options.parse_clients(clients),
-        scale=scale,
+        clients=options.parse_clients(options.joined(clients, ",")),
+        scale=options.once(scale, "--scale"),
         setup=setup,
         vacuum=not no_vacuum,
         sql=sql or (),
@@ -84,7 +89,7 @@ def run(
         metrics=metrics or (),
         checks=checks or (),
         only=only or (),
-        preset=preset,
+        preset=options.once(preset, "--preset"),
         options=options.how_to_run(
             profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
         ),

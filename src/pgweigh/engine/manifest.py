@@ -24,6 +24,7 @@ from pgweigh.engine.round import any_relinkable
 from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, Machine, Manifest, Note
 from pgweigh.study import Study, input_files, points
+from pgweigh.study.idle_options import idle_option
 
 _NEW_RUN = "Put it back as it was, or start a new run."
 
@@ -47,6 +48,7 @@ def this_machine(pinned_to: int | None = None) -> Machine:
 
 
 def describe_run(run: RunContext, command: str) -> Manifest:
+    _refuse_idle_layouts(run)
     changes = run.code.changes if run.measuring else {}
     return dataclasses.replace(
         manifest_of(run.study, tuple(build.info for build in run.builds), command),
@@ -80,10 +82,17 @@ def manifest_of(study: Study, builds: tuple[BuildInfo, ...], command: str) -> Ma
 def _notes(run: RunContext) -> list[Note]:
     notes = list(remarks_on_builds(run, measuring=run.measuring))
     notes += left_out_of_query_sets(run.study)
-    linked = any(workload.links_own_code for workload in run.study.workloads.values())
-    if run.study.options.layouts == "on" and not (linked or any_relinkable(run.builds)):
-        notes.append(Note("--layouts had no effect: it needs builds that pgweigh compiled."))
     return notes
+
+
+def _refuse_idle_layouts(run: RunContext) -> None:
+    """Only an open build tells whether its extensions can be linked again."""
+    options = run.study.options
+    linked = any(workload.links_own_code for workload in run.study.workloads.values())
+    asked = options.layouts == "on" and run.measuring and not options.stage
+    if asked and not (linked or any_relinkable(run.builds)):
+        hint = "Compile releases with --cflags=-O2, or give --layouts auto."
+        raise idle_option("--layouts on", "these builds cannot be linked again", hint)
 
 
 def hash_inputs(study: Study) -> dict[str, str]:

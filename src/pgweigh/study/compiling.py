@@ -34,10 +34,30 @@ def with_flags(
     )
 
 
-def shared_flags(builds: Sequence[BuildSpec]) -> tuple[str | None, tuple[str, ...]]:
-    """Those of all the compiled builds, if they agree."""
-    flags = {(build.cflags, build.build_options) for build in builds if build.asks_to_compile}
-    return flags.pop() if len(flags) == 1 else (None, ())
+def repeated_with_flags(
+    earlier: tuple[BuildSpec, ...],
+    named: tuple[BuildSpec, ...],
+    cflags: str | None,
+    options: Sequence[str],
+) -> tuple[BuildSpec, ...]:
+    """The builds of a repeated run. New flags take the place of those that its builds shared."""
+    compiled = [build for build in earlier if build.asks_to_compile]
+    old_cflags, old_options = {b.cflags for b in compiled}, {b.build_options for b in compiled}
+    if named:
+        cflags = cflags or (old_cflags.pop() if len(old_cflags) == 1 else None)
+        options = options or (old_options.pop() if len(old_options) == 1 else ())
+        return with_flags(named, cflags, options)
+    if not compiled:
+        return with_flags(earlier, cflags, options)
+
+    def renewed(build: BuildSpec) -> BuildSpec:
+        own_cflags = None if cflags and len(old_cflags) == 1 else build.cflags
+        own_options = () if options and len(old_options) == 1 else build.build_options
+        flags = " ".join(filter(None, [own_cflags, cflags])) or None
+        return build.model_copy(update={"cflags": flags, "build_options": (*own_options, *options)})
+
+    families = set(map(_family, compiled))
+    return tuple(renewed(build) if _family(build) in families else build for build in earlier)
 
 
 def _family(build: BuildSpec) -> object:

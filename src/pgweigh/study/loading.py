@@ -13,9 +13,10 @@ from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.buildspec import parse_build_specs
 from pgweigh.study.checks import DEFAULT_CHECKS, with_checks
 from pgweigh.study.choices import Files
-from pgweigh.study.compiling import shared_flags, with_flags
+from pgweigh.study.compiling import repeated_with_flags, with_flags
 from pgweigh.study.document import Place
 from pgweigh.study.fields import Sweep
+from pgweigh.study.idle_options import check_against_builds, check_against_workloads
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.metrics import check_metrics
 from pgweigh.study.model import Options, Study
@@ -58,11 +59,10 @@ def load_study(
     texts = [sql] if isinstance(sql, str) else sql
     mix = [pgbench] if isinstance(pgbench, str) else _as_list(pgbench)
     check_forms(files, texts, mix, clients, scale)
+    asked = options or Options()
     if isinstance(path, Study):
         written = StudyFile(path.model_copy(update={"sweep": {}}))
         options = merged_options(path.options, options)
-        if builds and not (cflags or build_options):
-            cflags, build_options = shared_flags(path.builds)
     elif mix:
         written = pgbench_study(mix, clients, scale)
     else:
@@ -75,13 +75,18 @@ def load_study(
             hint='Add a table such as [workloads.NAME] with script = "test.sql".',
         )
     chosen = _preset(written, preset)
+    specs = _builds(builds, repo, written.study.builds)
+    if isinstance(path, Study):
+        specs = repeated_with_flags(path.builds, specs if builds else (), cflags, build_options)
+    else:
+        specs = with_flags(specs, cflags, build_options)
+    # Even "auto" outranks a workload's own, if it was given.
+    schedule = {"schedule": "auto"} if "schedule" in asked.model_fields_set else {}
     study = written.study.model_copy(
         update={
-            "builds": with_flags(
-                _builds(builds, repo, written.study.builds), cflags, build_options
-            ),
+            "builds": specs,
             "workloads": {
-                name: workload.model_copy(update=chosen.own_variables(name))
+                name: workload.model_copy(update={**chosen.own_variables(name), **schedule})
                 for name, workload in written.study.workloads.items()
             },
             "checks": with_checks(written.study.checks, checks),
@@ -93,13 +98,16 @@ def load_study(
     study = _selected_and_swept(study, written, chosen.variables, given, only)
     check_metrics(study, root)
     check_every_value(study, root)
+    check_against_builds(study.builds, asked, settings or {})
+    check_against_workloads(study, asked, setup=bool(setup), vacuum=vacuum)
     for name, workload in study.workloads.items():
         workload.check_builds([build.name for build in study.builds], root / "workloads" / name)
     return study
 
 
 def merged_options(earlier: Options, given: Options | None) -> Options:
-    chosen = {name: value for name, value in given or () if value != getattr(Options(), name)}
+    """Each option that was given takes effect, even if its value is the default."""
+    chosen = given.model_dump(exclude_unset=True) if given else {}
     return earlier.model_copy(update=chosen)
 
 
@@ -150,13 +158,14 @@ def review_study(
 ) -> Study:
     """A study for `pgweigh review`, which finds its own workloads."""
     _check_repository(repo)
+    specs = _builds(builds, repo, earlier.builds if earlier else ())
+    check_against_builds(specs, options or Options(), settings or {})
     if earlier:
         options, checks = merged_options(earlier.options, options), [*earlier.checks, *checks]
-        if builds and not (cflags or build_options):
-            cflags, build_options = shared_flags(earlier.builds)
+        specs = repeated_with_flags(earlier.builds, specs if builds else (), cflags, build_options)
+    else:
+        specs = with_flags(specs, cflags, build_options)
     chosen = _options(options or Options(), settings or {}, metrics)
-    specs = _builds(builds, repo, earlier.builds if earlier else ())
-    specs = with_flags(specs, cflags, build_options)
     if len(specs) < 2 and not (chosen.each_patch and specs[0].patches):
         hint = "Name the baseline first: -b master -b master+v3.patch."
         raise BadInput("a review needs two builds", hint=hint)
@@ -165,7 +174,7 @@ def review_study(
         if name not in known:
             raise BadInput(f'a review cannot observe "{name}"', hint=nearest(name, known))
     threshold = _REVIEW_THRESHOLD if chosen.threshold is None else chosen.threshold
-    update = {"threshold": threshold, "topics": (*chosen.topics, *only)}
+    update = {"threshold": threshold, "topics": tuple(only) or chosen.topics}
     return Study(
         directory=Path.cwd(),
         builds=specs,
