@@ -46,6 +46,11 @@ def test_scripts_as_people_post_them_give_their_rows(name, lines, notes):
         ("\\timing\ndrop table t; truncate u;", ["drop table t", "truncate u"]),
         ("\\timing\n\\copy t from 'f'", ["\\copy t from 'f'"]),
         ("select 1; vacuum; select 2; set a=1; call p(); drop table t;", ["select 2", "call p()"]),
+        (
+            "table t; create view v as table t; table v; drop view v; table u;",
+            ["table t", "table v", "table u"],
+        ),
+        ("do $$ $$; create view v as table t; table v;", ["table v"]),
         ("select 1; begin; update t set a = 1; rollback;", ["update t set a = 1"]),
         ("select 1 into t; select 'x' \\gexec\nselect 2 as n \\gset\nselect :n;", ["select :n"]),
         ("explain (buffers, analyze) table t; table u;", ["explain (buffers, analyze) table t"]),
@@ -104,7 +109,7 @@ def test_only_statements_that_ran_count(load):
 
 
 def test_long_set_up_is_not_probed(load):
-    assert candidate_indexes(load("create table t();" * 50 + "select 1;")) == {49, 50}
+    assert candidate_indexes(load("create table t();" * 50 + "select 1;")) == {50}
 
 
 @pytest.mark.parametrize(

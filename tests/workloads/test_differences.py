@@ -109,3 +109,22 @@ def test_a_change_is_told_in_the_order_of_execution():
     assert describe_change(("Index Scan using a on t",), ("Index Scan using b on t",)) == (
         "Index Scan using a on t became Index Scan using b on t"
     )
+
+
+def test_dates_are_compared_whatever_words_the_script_holds(weigh):
+    run = weigh(
+        "select 'Now or Never', now(), date '1960-07-01' + current_setting('my.n')::int;\n"
+        "select make_timestamp(2020, 1, current_setting('my.n')::int, 0, 0, 0), 'random()';",
+        ["14,my.n=1", "15,my.n=2"],
+    )
+    assert all("The results differ" in notes for notes in notes_by_row(run))
+
+
+def test_a_set_up_that_reads_the_clock_excuses_only_what_it_changes(weigh):
+    run = weigh(
+        "create table t as select clock_timestamp() a, current_setting('my.n') b;\n"
+        "-- pgweigh: snapshot\nselect a from t;\nselect a, b from t;",
+        ["18,my.n=1", "18,my.n=2"],
+    )
+    assert ["gave" in notes for notes in notes_by_row(run)] == [False, True]
+    assert "WARNING: The results differ" in all_notes(run)

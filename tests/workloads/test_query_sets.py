@@ -5,6 +5,11 @@ import pytest
 from support import all_notes, command, steps
 
 import pgweigh
+from pgweigh.engine.planning import affordable
+from pgweigh.engine.policy import NextRound
+from pgweigh.probes.behaviour import Behaviour
+from pgweigh.schedules import StepPlan
+from pgweigh.workloads import Step
 
 VIEW = """-- using default substitutions\r
 \r
@@ -90,3 +95,64 @@ def test_a_glob_or_several_files_are_a_set_too(folder, form):
         "q2",
         "q15",
     ]
+
+
+def test_each_file_meets_the_set_up_s_data_and_all_definitions(folder, short_rounds):
+    whole = "select 1 / (count(*) = 999)::int from sale where dear(id);"
+    (folder / "a-purge.sql").write_text("delete from sale;")
+    (folder / "b-quiet.sql").write_text("select purge() \\gset\nselect 1;")
+    (folder / "more").mkdir()
+    (folder / "more/q2.sql").write_text(whole)
+    (folder / "q15.sql").write_text(whole)
+    (folder / "z-helpers.sql").write_text(
+        "create function dear(int) returns bool return true;\ncomment on function dear is 'x';\n"
+        "create function purge() returns void language sql as 'delete from sale';"
+    )
+    run = run_on(folder, ["18"], rounds=1)
+    assert sorted(steps(run)) == ["a-purge", "b-quiet", "more/q2", "q15", "q2"]
+    assert all(result.value and not result.voided for result in run.results)
+    assert run.exit_status() == 0
+
+
+def test_queries_on_empty_tables_get_no_verdict(folder, short_rounds):
+    (folder / "schema.sql").write_text(
+        "create table sale as select 1 id; create table shop (id int primary key);\n"
+        "insert into shop values (1); delete from shop;\n"
+        "create function shops() returns bigint language plpgsql as\n"
+        "$$ begin return (select count(*) from shop); end $$;"
+    )
+    files = {"q15": "table shop", "q3": "select shops()", "q4": "select from shop, sale"}
+    for name, text in {**files, "q5": "explain table shop"}.items():
+        (folder / f"{name}.sql").write_text(text)
+    run = run_on(folder, ["18"], rounds=1)
+    assert {result.step for result in run.results if result.voided} == {"q3", "q15"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("select pg_terminate_backend(pg_backend_pid());", "terminating connection"),
+        ("copy (select 1) to program 'kill -9 $PPID';", "terminated by signal 9"),
+    ],
+)
+def test_a_file_that_ends_its_backend_or_server_costs_only_itself(
+    folder, short_rounds, text, words
+):
+    (folder / "q1.sql").write_text(text)
+    run = run_on(folder, ["18"], rounds=1)
+    assert {r.step: bool(r.value) for r in run.results} == {"q1": False, "q2": True, "q15": True}
+    assert words in " ".join(str(run.errors[0]).split())
+
+
+def test_a_file_that_would_starve_the_others_waits_for_them():
+    def rows(seconds, left, first):
+        steps = [
+            Step(name, behaviour={"a": Behaviour(each, each)}) for name, each in seconds.items()
+        ]
+        plans = [StepPlan(step, "duet") for step in steps]
+        return set(affordable(plans, NextRound("timing", seconds, 1), left, first=first).rows)
+
+    hogs = {"a": 0.01, "b": 4, "c": 4, "z": 0.1}
+    assert rows(hogs, 20, first=True) == rows(hogs, float("inf"), first=False) == set(hogs)
+    assert rows(hogs, 20, first=False) == rows(hogs, 10, first=True) == {"a", "z"}
+    assert rows({"a": 4, "b": 4, "c": 4}, 20, first=False) == {"a", "b", "c"}

@@ -82,6 +82,11 @@ def test_a_slow_statement_that_a_rule_passes_over_is_named(weigh):
     assert "took much" not in all_notes(weigh(f"{slow}\\timing\ntable t;", ["18"]))
 
 
+def test_a_query_that_is_taken_for_set_up_is_named(weigh):
+    run = weigh("select count(*) from pg_am;\nanalyze pg_am;\ntable pg_am;", ["18"])
+    assert 'not rows: "select count(*) from pg_am" (test.sql:1)' in all_notes(run)
+
+
 @pytest.mark.parametrize(
     ("script", "warning"),
     [

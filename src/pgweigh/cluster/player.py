@@ -46,6 +46,8 @@ class Player:
         bookmark = bookmark or Bookmark()
         self.script = script
         self.position = bookmark.position
+        self.current = bookmark.position
+        """The statement that psql is or was last busy with."""
         self.executed = set(bookmark.executed)
         self.failures = list(bookmark.failures)
         self.seconds: dict[int, float] = {}
@@ -60,6 +62,10 @@ class Player:
         """Go on in a new session."""
         self.psql = psql
         self._greet_backend()
+
+    def jump(self, position: int) -> None:
+        """To a place outside any \\if."""
+        self.position, self.current, self._branches = position, position, []
 
     def bookmark(self) -> Bookmark:
         return Bookmark(
@@ -143,7 +149,7 @@ class Player:
         self.psql.command("\\set AUTOCOMMIT :pgweigh_AUTOCOMMIT")
 
     def _send(self, chunks: Iterator[bytes], index: int, span: range | None = None) -> Reply:
-        statement = self.script.statements[index]
+        statement, self.current = self.script.statements[index], index
         reply = self.psql.send(chunks, f"the statement at {statement.where}")
         self.messages = reply.messages
         if reply.errors:

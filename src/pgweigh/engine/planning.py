@@ -20,6 +20,10 @@ _TIMEOUT = re.compile(
 _OTHER_PURPOSES: tuple[Purpose, ...] = ("output", "resources", "counts", "instructions")
 _LONG_ROUND_SECONDS = 5.0
 """Beside a round this long, linking the builds again costs little."""
+_FIRST_ROUND_SHARE, _ROUND_SHARE = 0.5, 0.2
+"""Of the time that is left."""
+_STARVES = 2
+"""A file does so if it costs this many times as much as all the cheaper ones together."""
 _COUNTED_SECONDS = 0.005
 """Enough work that the server's idle ticking vanishes beside it."""
 _MOST_COUNTED = 100
@@ -78,6 +82,28 @@ def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal) -> A
         purposes.append("profile")
     relink, reviewing = layouts == "auto", bool(options.stage)
     return Agenda(manifest, rehearsal.rows, tuple(purposes), relink, rehearsal.notes, reviewing)
+
+
+def affordable(
+    plans: Sequence[StepPlan], wanted: NextRound, seconds_left: float, *, first: bool
+) -> NextRound:
+    """A query set's round, less the few files that would starve all the others."""
+    costs = {p.step.label: _cost(p.step) for p in plans if p.step.label in wanted.rows}
+    if sum(costs.values()) <= seconds_left * (_FIRST_ROUND_SHARE if first else _ROUND_SHARE):
+        return wanted
+    rows, total = [], 0.0
+    for row in sorted(costs, key=costs.__getitem__):
+        if total and costs[row] > max(_STARVES * total, seconds_left * _ROUND_SHARE / 2):
+            break
+        rows.append(row)
+        total += costs[row]
+    return replace(wanted, rows=rows)
+
+
+def _cost(step: Step) -> float:
+    """Of its least share of a round, with a warm-up."""
+    executions = (step.repeat or 1) + step.repeatable
+    return executions * sum(behaviour.seconds for behaviour in step.behaviour.values())
 
 
 def plans_for(

@@ -24,6 +24,7 @@ from pgweigh.model import (
     Note,
     Outline,
     Point,
+    Purpose,
     Record,
     Round,
     RoundSpec,
@@ -74,6 +75,8 @@ class Measurement:
         rounds = (r for r in assignment.earlier if isinstance(r, Round) and r.host == host)
         self._rounds = [r for r in rounds if not any(s.lower_bound for s in r.samples)]
         self._checks = {r for r in assignment.earlier if isinstance(r, CheckResult)}
+        self._waiting: set[str] = set()
+        """The files of a query set that no round has had time for yet."""
         self._solo: str | None = None
         self._apart: dict[str, str] = {}
         # A review's steps are short and compute, and were traced before they were chosen.
@@ -148,6 +151,8 @@ class Measurement:
             if self._rounds and not self._traced:
                 self._trace()
             wanted = next_round(agenda, self._rounds, self._share.remaining())
+            if self._rehearsal.query_set:
+                wanted = self._fairly(wanted, agenda.purposes[0])
             if not isinstance(wanted, NextRound):
                 return wanted
             earlier = [r.seconds for r in self._rounds if r.spec.purpose == wanted.purpose]
@@ -171,12 +176,25 @@ class Measurement:
             if finished.samples or not performance.round.samples:
                 self._keep(finished)
 
+    def _fairly(self, wanted: NextRound | Reason, purpose: Purpose) -> NextRound | Reason:
+        """In a query set, a file that would take most of the time waits for the others."""
+        if not isinstance(wanted, NextRound):
+            if wanted == "time limit" or not self._waiting:
+                return wanted
+            wanted = NextRound(purpose, self._waiting, _TRACED_SECONDS)
+        left, first = self._share.remaining(), not self._rounds
+        fair = planning.affordable(self._plans, wanted, left, first=first)
+        self._waiting = (set(wanted.rows) if first else self._waiting) - set(fair.rows)
+        return fair
+
     def _trace(self) -> None:
         """After the first round, and not at the price of the second."""
         if len(self._rounds) == 1 and self._share.remaining() < 2 * self._rounds[0].seconds:
             return
         self._traced = True
         wanted = NextRound("timing", self._rehearsal.rows, _TRACED_SECONDS)
+        if self._rehearsal.query_set:
+            wanted = planning.affordable(self._plans, wanted, self._share.remaining(), first=False)
         plans = planning.plans_for(self._context, self._plans, wanted)
         for reach in tracing.trace_point(self._run, self._workload, plans):
             self._record(reach)

@@ -30,6 +30,10 @@ _RELATIONS = """
            + pg_catalog.pg_stat_get_autoanalyze_count(oid)
       FROM pg_catalog.pg_class
 """
+_SCANS = """
+    SELECT * FROM (SELECT oid, {numscans} AS scans, {tuples_returned} AS tuples
+                     FROM pg_catalog.pg_class WHERE oid >= 16384) each_one WHERE scans > 0
+"""
 _SURROUNDINGS = """
     SELECT pg_catalog.current_database(),
            pg_catalog.pg_stat_get_tuples_inserted('pg_catalog.pg_class'::pg_catalog.regclass)
@@ -42,7 +46,7 @@ _SURROUNDINGS = """
 """
 
 
-def _relations_query(psql: Psql) -> str:
+def _relations_query(psql: Psql, template: str = _RELATIONS) -> str:
     """Indexes got functions of their own within one version, so the catalog must tell."""
     known = {name for (name,) in psql.ask(_FUNCTIONS)}
 
@@ -56,7 +60,7 @@ def _relations_query(psql: Psql) -> str:
         )
 
     counters = ("tuples_returned", "numscans", "blocks_fetched")
-    return _RELATIONS.format_map({c: f"{call('', c)} + {call('xact_', c)}" for c in counters})
+    return template.format_map({c: f"{call('', c)} + {call('xact_', c)}" for c in counters})
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,14 @@ def counts_by_relation(psql: Psql) -> dict[str, dict[str, int]]:
     """Running totals, by OID and metric."""
     relations = _read(psql).relations
     return {oid: dict(zip(METRICS, counts, strict=False)) for oid, counts in relations.items()}
+
+
+def scans_by_relation(psql: Psql) -> dict[str, tuple[int, int]]:
+    """Running totals of the scans of the user's tables and indexes, and of their rows, by OID."""
+    with uncounted(psql):
+        wait_for_collector(psql)
+        rows = psql.ask(_relations_query(psql, _SCANS))
+    return {oid: (int(scans), int(tuples)) for oid, scans, tuples in rows}
 
 
 def _read(psql: Psql) -> _Counts:

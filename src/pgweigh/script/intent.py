@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections.abc import Container, Sequence
 
 from pgweigh.script.classify import outer_words
 from pgweigh.script.statement import Category, Script, Statement
+from pgweigh.script.tokens import code_words, solid_tokens, unquote
 
-_MEASURABLE = (Category.QUERY, Category.WORK, Category.HOUSEKEEPING)
-_ANALYZE = re.compile(r"\banaly[sz]e\b(?!\s+'?(?:false|off|0)\b)", re.IGNORECASE)
-_REPORTED = (
-    r"'[^']*+'(?:::regclass)?|current_time\w*|(?:pg_catalog\.)?(?:now|clock_timestamp|timeofday"
-    r"|version|pg_size_pretty|pg_\w+_size|pg_current_wal\w+|pg_stat_reset\w*|pg_reload_conf)(?=\s*\()"
-)
-_REMARK = re.compile(
-    rf"""select(?>{_REPORTED}|[\s,()]|\|\||as\s++(?:\w++|"[^"]*+"))++""", re.IGNORECASE
-)
+_TELLING = {"now", "clock_timestamp", "timeofday", "version", "pg_size_pretty", "pg_reload_conf"}
+_TELLING_PREFIXES = ("current_time", "pg_current_wal", "pg_stat_reset")
+_GLUE = {",", "(", ")", "|", "::", "regclass", "pg_catalog", ".", "as"}
 
 
 def meant_statements(script: Script, ran: Sequence[int]) -> list[int]:
@@ -28,10 +23,15 @@ def meant_statements(script: Script, ran: Sequence[int]) -> list[int]:
     fetches: list[int] = []
     cleanups: list[int] = []
     remarks: list[int] = []
+    defined_since = False
     for index in reversed(measurable):
         statement = script.statements[index]
         if _is_remark(statement):
             remarks.append(index)
+        elif queries and _is_definition(statement):
+            defined_since = True
+        elif defined_since and statement.command in ("DO", "CALL"):
+            break  # among definitions, such code is set-up
         elif statement.terminator == "gset":
             fetches.append(index)
         elif _is_plain_query(statement):
@@ -61,7 +61,7 @@ def could_be_meant(script: Script, certain: Container[int]) -> set[int]:
             if (index, seen_query) in visited:
                 break
             visited.add((index, seen_query))
-            if not is_measurable(script, index):
+            if not is_measurable(script, index) or (seen_query and _is_definition(statement)):
                 continue
             found.add(index)
             if index in certain and not _is_remark(statement) and statement.terminator != "gset":
@@ -73,7 +73,7 @@ def could_be_meant(script: Script, certain: Container[int]) -> set[int]:
 
 
 def is_measurable(script: Script, index: int) -> bool:
-    return script.statements[index].category in _MEASURABLE and index >= (script.snapshot_at or 0)
+    return script.statements[index].does_work and index >= (script.snapshot_at or 0)
 
 
 def is_settling(statement: Statement) -> bool:
@@ -82,21 +82,43 @@ def is_settling(statement: Statement) -> bool:
     return statement.is_transaction_control and not opens
 
 
+def only_plans(statement: Statement) -> bool:
+    return statement.command == "EXPLAIN" and not _is_analyzed(statement)
+
+
 def _is_analyzed(statement: Statement) -> bool:
-    options = statement.body[: statement.explain_from]
-    return statement.command == "EXPLAIN" and _ANALYZE.search(options) is not None
+    if statement.command != "EXPLAIN":
+        return False
+    options = [unquote(word) for word in code_words(statement.body[: statement.explain_from])]
+    return any(
+        word in ("analyze", "analyse") and value not in ("false", "off", "0")
+        for word, value in itertools.pairwise([*options, ""])
+    )
 
 
 def _is_remark(statement: Statement) -> bool:
     """It only tells the reader something: a message, the time, a size or a setting."""
-    is_message = statement.terminator != "gexec" and _REMARK.fullmatch(statement.body)
-    return statement.command == "SHOW" or bool(is_message)
+    if statement.command != "SELECT" or statement.terminator == "gexec":
+        return statement.command == "SHOW"
+    return all(
+        word in _GLUE
+        or word in _TELLING
+        or before == "as"
+        or word.startswith(("'", *_TELLING_PREFIXES))
+        or (word.startswith("pg_") and word.endswith("_size"))
+        for before, word in itertools.pairwise(t.text.lower() for t in solid_tokens(statement.body))
+    )
 
 
 def _is_plain_query(statement: Statement) -> bool:
     if statement.command == "SELECT" and "into" in statement.body.lower():
         return statement.is_query and "INTO" not in outer_words(statement.body)
     return statement.is_query
+
+
+def _is_definition(statement: Statement) -> bool:
+    declares = statement.command in ("COMMENT", "GRANT", "REVOKE")
+    return declares or statement.category is Category.HOUSEKEEPING
 
 
 def _is_cleanup(statement: Statement) -> bool:

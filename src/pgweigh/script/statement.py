@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pgweigh.script.copydata import CopyData
+from pgweigh.script.tokens import code_words
 
 
 class Category(Enum):
@@ -80,6 +81,11 @@ class Statement:
         return self.category is Category.QUERY
 
     @property
+    def does_work(self) -> bool:
+        """Whether it may read or change the database, and not only the session."""
+        return self.category in (Category.QUERY, Category.WORK, Category.HOUSEKEEPING)
+
+    @property
     def settings_changed(self) -> tuple[str, ...]:
         return tuple(change.name for change in self.changes)
 
@@ -127,7 +133,12 @@ class Script:
     """The script, all that it includes, and the files that its `\\copy` commands read."""
     steps: tuple[Step, ...] = ()
     parts: tuple[range, ...] = ()
-    """In a query set, each file's statements. No part depends on another."""
+    """In a query set, each file's statements. Those before `snapshot_at` serve all the others."""
+
+    def mentions(self, *names: str) -> bool:
+        """Whether one of these lower-case names is in its code, and not in data or comments."""
+        suspects = (s for s in self.statements if any(name in s.body.lower() for name in names))
+        return any(set(names) & set(code_words(s.body, s.standard_strings)) for s in suspects)
 
     def part_at(self, index: int) -> range:
         return next((part for part in self.parts if index in part), range(len(self.statements)))

@@ -86,6 +86,16 @@ def solid_tokens(text: str, standard_strings: bool = True) -> Iterator[Token]:
     return (t for t in tokens(text, standard_strings) if t.kind not in ("space", "comment", "meta"))
 
 
+def code_words(text: str, standard_strings: bool = True) -> Iterator[str]:
+    """The tokens in lower case, and in place of each dollar quote those of the code in it."""
+    for kind, part, _ in solid_tokens(text, standard_strings):
+        if kind == "dollar":
+            tag = part.index("$", 1) + 1
+            yield from code_words(part[tag:-tag], standard_strings)
+        else:
+            yield part.lower()
+
+
 def trim(text: str, standard_strings: bool) -> str:
     """Without the comments at its end, which could swallow a terminator."""
     if "--" not in text and "/*" not in text:

@@ -56,6 +56,8 @@ class Step:
     """It is a program of the user's, of which two copies may get in each other's way."""
     solo: str | None = None
     """Why no other build may be up meanwhile, as a clause."""
+    custom_plans: frozenset[str] = frozenset()
+    """The builds on which its repeats must be kept from switching to generic plans."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,15 @@ _UNANALYZED = """
        AND pg_catalog.pg_relation_size(c.oid) > {size}
      ORDER BY 1
 """
+_SCANNED = """
+    SELECT c.oid::pg_catalog.regclass,
+           c.relkind <> 'f' AND pg_catalog.pg_relation_size(c.oid) = 0,
+           c.relkind = 'f' OR c.relrowsecurity
+      FROM pg_catalog.pg_class c
+     WHERE c.relkind IN ('r', 'm', 'f')
+       AND (c.relname = ANY ({names}) OR c.oid = ANY ({oids})
+            OR c.oid IN (SELECT indrelid FROM pg_catalog.pg_index WHERE indexrelid = ANY ({oids})))
+"""
 _NOT_IN_EFFECT = """
     SELECT DISTINCT s.name, f.setting, s.context = 'postmaster'
       FROM pg_catalog.pg_file_settings f
@@ -59,6 +68,23 @@ def unanalyzed(psql: Psql, tables: Collection[str]) -> list[str]:
                 "Unless that is the point, add VACUUM ANALYZE after loading."
             ]
     return []
+
+
+def all_empty(psql: Psql, names: Collection[str], oids: Collection[str] = ()) -> bool:
+    """Whether these name some tables, or indexes of tables, and none of the tables has a row."""
+    if not (names or oids):
+        return False
+    query = _SCANNED.format(
+        names=f"ARRAY[{', '.join(map(quote_literal, names))}]::pg_catalog.name[]",
+        oids=f"ARRAY[{', '.join(oids)}]::pg_catalog.oid[]",
+    )
+    with contextlib.suppress(StatementFailed):
+        tables = psql.ask(query)
+        return bool(tables) and all(
+            no_pages == "t" or (hidden == "f" and not psql.ask(f"SELECT 1 FROM ONLY {t} LIMIT 1"))
+            for t, no_pages, hidden in tables
+        )
+    return False
 
 
 def settings_not_in_effect(monitor: Psql) -> Iterator[str]:

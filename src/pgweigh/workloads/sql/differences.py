@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pgweigh.compare import (
@@ -27,15 +26,6 @@ from pgweigh.workloads.sql.rehearsal import ScriptTrial
 from pgweigh.workloads.sql.session import SqlSession
 
 _NEW_SAMPLES = 5
-_RANDOM = re.compile(r"\brandom(_normal)?\s*\(", re.IGNORECASE)
-_CLOCK = re.compile(
-    r"\b(now|\w+_timestamp|timeofday|current_(date|time)|localtime(stamp)?)\b", re.IGNORECASE
-)
-_UNSEEDED = re.compile(r"\b(gen_random_\w+|uuid_generate_\w+|uuidv\d|tablesample)\b", re.IGNORECASE)
-
-
-def mentions(pattern: re.Pattern[str], scripts: Sequence[Script]) -> bool:
-    return any(pattern.search(s.text) for script in scripts for s in script.statements)
 
 
 def _random_stream(side: Side) -> int:
@@ -75,8 +65,8 @@ class Comparer:
                     level="warning",
                 )
         for side in self._others:
-            if _random_stream(side) != _random_stream(self._baseline) and mentions(
-                _RANDOM, self._scripts
+            if _random_stream(side) != _random_stream(self._baseline) and any(
+                script.mentions("random", "random_normal") for script in self._scripts
             ):
                 yield Note(
                     f"random() gives {side.name} other data than {self._baseline.name}, since its "
@@ -123,18 +113,19 @@ class Comparer:
         """The plans that each step can get on a build, over several ANALYZE samples."""
         shapes = {step.span.start: {self._shape(step, side)} for step in steps}
         script = self._scripts[0]
-        # One ANALYZE serves all the files of a query set.
+        # One ANALYZE serves the files of a query set, until one of them gets a new server.
         batches = [steps] if script.parts else [[step] for step in steps]
         with self._open_session(side) as session:
             for batch, _ in itertools.product(batches, range(_NEW_SAMPLES)):
+                analyzed = None
                 for step in batch:
                     session.prepare(step)
-                    if session.psql and (step is not batch[0] or plans.analyze_again(session.psql)):
+                    psql = session.psql
+                    if psql and (session.server is analyzed or plans.analyze_again(psql)):
+                        analyzed = session.server
                         statements = script.statements[step.span.start : step.span.stop]
-                        plan = plans.explain(session.psql, statements)
+                        plan = plans.explain(psql, statements)
                         shapes[step.span.start].add(shape(plan))
-                if script.parts:
-                    session.rewind()
         return shapes
 
     def _result_note(self, step: Step, side: Side) -> Note | None:
@@ -161,18 +152,10 @@ class Comparer:
         if found is Difference.ORDER:
             message = "The same rows come in another order; only ties in ORDER BY may explain it."
             return Note(message, step=step.label, build=side.name, level="warning")
-        if excuse := self._excuse(text, old, new):
-            return Note(f"{seen}; {excuse}.", step=step.label, build=side.name)
-        return Note(f"The results differ: {seen}.", step.label, build=side.name, level="warning")
-
-    def _excuse(self, text: str, old: Answer, new: Answer) -> str | None:
         if old.rows == new.rows and leaves_choice(text):
-            return "without ORDER BY, either may be right"
-        # A snapshot was not made again for the second run of the baseline.
-        once = self._scripts if self._scripts[0].snapshot_at else self._scripts[1:]
-        if mentions(_CLOCK, once) or mentions(_UNSEEDED, once):
-            return "the set-up uses the clock or unseeded random data, which may explain it"
-        return None
+            remark = f"{seen}; without ORDER BY, either may be right."
+            return Note(remark, step=step.label, build=side.name)
+        return Note(f"The results differ: {seen}.", step.label, build=side.name, level="warning")
 
 
 def _answer(findings: ScriptTrial, step: Step) -> Answer | None:

@@ -34,7 +34,13 @@ def failure_notes(
     notes = []
     for part in dict.fromkeys(script.part_at(failure.index) for failure in failures):
         own = [step for step in steps if step.span.start in part]
-        notes += _notes([failure for failure in failures if failure.index in part], own, build)
+        failed = [failure for failure in failures if failure.index in part]
+        if script.parts and part.stop <= (script.snapshot_at or 0):
+            serious = [describe(failure) for failure in failed if not failure.harmless]
+            texts = (f"A definition failed on {build}: {text}" for text in serious[:1])
+            notes += [Note(text, level="warning") for text in texts]
+        else:
+            notes += _notes(failed, own, build)
     return notes
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
 
+from pgweigh.analysis.notes import listed
 from pgweigh.model import Note
 from pgweigh.script import Script, Statement
+from pgweigh.script.classify import outer_words
 from pgweigh.workloads.base import Step
 from pgweigh.workloads.sql.rehearsal import ScriptTrial
 
@@ -33,15 +35,28 @@ def passed_over(
     if script.steps or any(statement.argument != "off" for statement in _timings(script)):
         return
     total = sum(seconds.values())
-    others = seconds.keys() - {step.span.start for step in steps}
-    for index in sorted(others):
+    queries = []
+    for index in sorted(seconds.keys() - {step.span.start for step in steps}):
+        statement = script.statements[index]
+        text = shorten(statement.template, _SHOWN_CHARACTERS, placeholder=" ...")
+        named = f'"{text}" ({statement.path.name}:{statement.line})'
         if seconds[index] > max(_LEAST_SECONDS, _MUCH_OF_THE_TIME * total):
-            statement = script.statements[index]
-            text = shorten(statement.template, _SHOWN_CHARACTERS, placeholder=" ...")
             yield Note(
-                f'"{text}" ({statement.path.name}:{statement.line}) took much of the script\'s '
-                "time, but is not a row. To measure it, put \\timing on before it."
+                f"{named} took much of the script's time, but is not a row. "
+                "To measure it, put \\timing on before it."
             )
+        elif statement.is_query and statement.terminator == ";" and _has_from(statement):
+            queries.append(named)
+    if queries:
+        yield Note(
+            f"Some queries were taken for set-up and are not rows: {listed(queries, most=3)}. "
+            "To measure them, put \\timing on before them."
+        )
+
+
+def _has_from(statement: Statement) -> bool:
+    words = set(outer_words(statement.body, statement.standard_strings))
+    return bool(words & {"FROM", "TABLE"}) and "INTO" not in words
 
 
 def _timings(script: Script) -> Iterator[Statement]:
@@ -51,10 +66,15 @@ def _timings(script: Script) -> Iterator[Statement]:
 def on_steps(steps: Sequence[Step], findings: Mapping[str, ScriptTrial]) -> Iterator[Note]:
     for step in steps:
         for finding in filter(None, (found.of(step.span) for found in findings.values())):
+            if finding.reads_nothing:
+                text = "Every table that it reads is empty. Give the data with --setup."
+                yield Note(text, step.label, level="voids")
+            if finding.unread:
+                yield Note("Its result was too large to compare within --max-time.", step.label)
             yield from (Note(text, step.label, level="warning") for text in finding.warnings)
             if finding.differs_again and (step.warmup or (step.repeat or 1) > 1):
-                text = "Only a first execution does this work, and the repeats asked for do not."
+                text = "The repeats asked for do other work than the first execution."
                 yield Note(text, step.label, level="warning")
             elif finding.differs_again:
-                text = "A second execution does less work, so each round times a first one."
+                text = "A repeat would do other work, so each round times a first one."
                 yield Note(text, step.label)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 
-from pgweigh.cluster import Bookmark, Player, Psql
+from pgweigh.cluster import Bookmark, Player, Psql, StatementFailed, StatementFailure
+from pgweigh.cluster.clock import Span
 from pgweigh.cluster.datadir import flush_files
-from pgweigh.errors import BadInput
+from pgweigh.errors import BadInput, OutOfTime, RunFailed
 from pgweigh.script import Script
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
 from pgweigh.workloads.context import PointContext, Side
@@ -17,6 +20,14 @@ from pgweigh.workloads.sql import state
 from pgweigh.workloads.sql.failures import failed_steps, failure_notes, spoils
 
 _MUCH_IO = 64 << 20
+
+
+class Trace(IntEnum):
+    """What a file of a query set may leave behind."""
+
+    NONE = 0
+    SESSION = 1
+    DATA = 2
 
 
 @dataclass(frozen=True)
@@ -38,16 +49,23 @@ class SqlSession(Session):
         place: StartingPlace,
         steps: Sequence[Step],
         passed_over: Collection[range],
+        traces: Mapping[range, Trace],
     ) -> None:
-        """`passed_over` are the spans that need not, or cannot, be run on the way to a step."""
+        """`passed_over` are the spans that need not, or cannot, be run on the way to a step.
+
+        `traces` tell what each file of a query set leaves behind.
+        """
         super().__init__(context, side, round_)
         self._script = script
         self._place = place
         self._steps = steps
         self._passed_over = sorted(passed_over, key=lambda span: (span.start, -span.stop))
+        self.traces = dict(traces)
         self._connection = ExitStack()
         self._reset = context.load(context.spec.reset) if context.spec.reset else None
-        self._reached = False
+        self._reached = self._holds_custom_plans = False
+        self._file: range | None = None
+        self._player: Player | None = None
 
     def begin(self) -> None:
         sustained = any(b.disk_bytes > _MUCH_IO for s in self._steps for b in s.behaviour.values())
@@ -56,10 +74,15 @@ class SqlSession(Session):
             flush_files(self.server.datadir / "pg_wal")
         self.start()
         self.stack.push(self._connection)
+        self.before_connecting()
         psql = self._connect(self._place.session_state)
-        self.player = Player(
-            psql, self._script, self.context.study.options.seed, self._place.bookmark
-        )
+        if self._player:
+            self._player.attach(psql)
+        seed, bookmark = self.context.study.options.seed, self._place.bookmark
+        self.player = self._player = self._player or Player(psql, self._script, seed, bookmark)
+
+    def before_connecting(self) -> None:
+        """On each new server."""
 
     def _connect(self, session_state: str) -> Psql:
         psql = self._connection.enter_context(self.context.psql(self.server, self._script))
@@ -80,14 +103,61 @@ class SqlSession(Session):
                 self.player.position = span.stop
         self.player.advance(stop)
 
-    def rewind(self) -> None:
-        """Back to the first file of a query set."""
-        self.advance(len(self._script.statements))
-        self.player.position = 0
-
     def prepare(self, step: Step) -> None:
-        self.advance(step.span.start)
-        self._reached = self.player.active
+        self.hold_custom_plans(False)
+        self._reached = False
+        if self._script.parts:
+            self._turn_to(self._script.part_at(step.span.start))
+            if step.span in self._passed_over:
+                self._file = None
+                return
+        with self.contained():
+            self.advance(step.span.start)
+            self.player.current = step.span.start
+            self._reached = self.player.active
+            self.hold_custom_plans(self._reached and self.side.name in step.custom_plans)
+
+    def _turn_to(self, file: range) -> None:
+        """Give a file of a query set the data and the session that it would have alone."""
+        left = self.traces.get(self._file, Trace.DATA) if self._file else Trace.NONE
+        self.player.jump(file.start)
+        if left is Trace.DATA or self.server.pid is None:
+            self.stack.close()
+            self._monitor = None
+            self.group.servers.clear()
+            self.group.clients.clear()
+            self.__enter__()
+        elif left is Trace.SESSION or self.player.psql.ended:
+            self._connection.close()
+            self.player.attach(self._connect(self._place.session_state))
+        self._file = file
+
+    @contextlib.contextmanager
+    def contained(self) -> Iterator[None]:
+        """In a query set, the loss of the backend or the server is a failure of one file."""
+        try:
+            yield
+        except RunFailed as error:
+            crashed = self.server.pid is None
+            if isinstance(error, OutOfTime) or not (
+                self._file and (crashed or self.player.psql.ended)
+            ):
+                raise
+            self.abandon_file(_crash(error) if crashed else "the backend was lost")
+
+    def abandon_file(self, why: str) -> None:
+        index = self.player.current
+        self.player.failures.append(StatementFailure(index, self._script.statements[index], why))
+        self.player.psql.ended, self._reached = True, False
+
+    def hold_custom_plans(self, wanted: bool) -> None:
+        """Only where plan_cache_mode is `auto`, which counts executions."""
+        if wanted != self._holds_custom_plans and not self.player.psql.ended:
+            # It fails only in a transaction that has failed, whose end undoes the setting.
+            with contextlib.suppress(StatementFailed), self.player.psql.aside():
+                mode = "force_custom_plan" if wanted else "auto"
+                self.player.psql.command(f"SET plan_cache_mode = {mode};")
+        self._holds_custom_plans = wanted
 
     def before_turn(self, step: Step) -> None:
         if not self._reached:
@@ -114,7 +184,9 @@ class SqlSession(Session):
         if not self._reached:
             return Work(0)
         known = len(self.player.failures)
-        spans = self.player.repeat(step.span, executions)
+        spans: list[Span] = []
+        with self.contained():
+            spans = self.player.repeat(step.span, executions)
         if self.player.psql.ended or any(
             spoils(f, step.span) for f in self.player.failures[known:]
         ):
@@ -129,7 +201,7 @@ class SqlSession(Session):
                 self._script, self.player.failures, self._steps, self.side.name
             )
             self.failed_steps = failed_steps(self.player.failures, self._steps, self.side.name)
-        return super().finish(step)
+        return {} if self._script.parts else super().finish(step)
 
     @property
     def psql(self) -> Psql | None:
@@ -141,3 +213,9 @@ class SqlSession(Session):
 
     def printed(self) -> str:
         return self.player.psql.printed() + self.player.messages
+
+
+def _crash(error: RunFailed) -> str:
+    """With the line of the server's log that names the process, if it is at hand."""
+    lines = (line for line in (error.detail or "").splitlines() if "(PID " in line)
+    return ": ".join(["the server crashed", *[line.split(":  ")[-1] for line in lines][:1]])

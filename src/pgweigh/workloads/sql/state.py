@@ -1,13 +1,15 @@
-"""Carry a session's settings and psql variables over a restart of the server."""
+"""A session's state: whether a step changed it, and how to carry it over a restart."""
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from pgweigh.cluster import Player, Psql
+from pgweigh.cluster import Player, Psql, StatementFailed
 from pgweigh.cluster.psql import quote_argument, quote_literal, quote_name
-from pgweigh.script import Statement
+from pgweigh.script import Script, Statement
+from pgweigh.script.tokens import code_words, unquote
 
 _REPLAYED_COMMANDS = {"LOAD", "pset", "a", "t", "x", "f", "cd", "setenv", "o", "out", "encoding"}
 _VARIABLE = re.compile(r"^(\w+) = '", re.MULTILINE)
@@ -24,6 +26,53 @@ _OPEN_THINGS = """
     UNION SELECT 'an advisory lock' FROM pg_catalog.pg_locks WHERE locktype = 'advisory'
     UNION SELECT 'a LISTEN' FROM pg_catalog.pg_listening_channels()
 """
+_MARKS = """
+    SELECT name || '=' || setting FROM pg_catalog.pg_settings
+     WHERE name NOT IN ('plan_cache_mode', 'statement_timeout') AND setting <> reset_val
+    UNION ALL SELECT pg_catalog.current_setting(name, true)
+      FROM pg_catalog.unnest(ARRAY[{custom}]::pg_catalog.text[]) name
+    UNION ALL SELECT name FROM pg_catalog.pg_prepared_statements
+    UNION ALL SELECT name FROM pg_catalog.pg_cursors WHERE name <> ''
+    UNION ALL SELECT classid || '.' || objid FROM pg_catalog.pg_locks
+     WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid()
+    UNION ALL SELECT pg_catalog.pg_sequence_last_value(oid) || '' FROM pg_catalog.pg_class
+     WHERE relkind = 'S' AND relnamespace = pg_catalog.pg_my_temp_schema()
+       AND pg_catalog.pg_has_role(relowner, 'USAGE')
+"""
+_UNLOGGED_WRITES = """
+    SELECT CASE WHEN pg_catalog.current_setting('track_counts') = 'on'
+           THEN pg_catalog.sum(pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
+                               + pg_catalog.pg_stat_get_xact_tuples_updated(oid)
+                               + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)) || ''
+           ELSE pg_catalog.clock_timestamp() || '' END
+      FROM pg_catalog.pg_class WHERE relkind = 'r' AND relpersistence <> 'p'
+"""
+
+
+def custom_settings(scripts: Iterable[Script]) -> set[str]:
+    """Those that the code may set. The server has no list of them."""
+    names = set()
+    for statement in (statement for script in scripts for statement in script.statements):
+        if "set" in statement.body.lower():
+            words = [word for word in code_words(statement.body) if word != "session"]
+            for word, *after in zip(words, words[1:], words[2:], words[3:], strict=False):
+                if word == "set_config":
+                    names.add(unquote(after[1]))
+                elif word == "set" and after[1] == ".":
+                    names.add("".join(after))
+    return {name for name in names if "." in name}
+
+
+def marks(psql: Psql, custom: Iterable[str], *, has_xid: bool) -> list[list[str]]:
+    """These move when a statement changes something that leaves no WAL."""
+    queries = [_MARKS.format(custom=", ".join(map(quote_literal, sorted(custom))))]
+    # Once a transaction has its ID, a write to a table without WAL leaves no other mark.
+    queries += ["SELECT pg_catalog.lastval()", *[_UNLOGGED_WRITES] * has_xid]
+    found = []
+    for query in queries:
+        with contextlib.suppress(StatementFailed):
+            found += psql.ask(query)
+    return found
 
 
 def in_transaction(player: Player, monitor: Psql) -> bool:

@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from pgweigh import hardware
 from pgweigh.cluster import Player, Psql, Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.probes.behaviour import Behaviour
-from pgweigh.script import Row, Script, find_rows, join_queries, load_script, roles
+from pgweigh.script import Row, Script, Statement, find_rows, join_queries, load_script, roles
+from pgweigh.script.classify import outer_words
 from pgweigh.study import Study, fields, protected_settings
 from pgweigh.study.model import WorkloadWithStandby
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
 from pgweigh.workloads.sql import remarks, state
-from pgweigh.workloads.sql.differences import Comparer, mentions
+from pgweigh.workloads.sql.differences import Comparer
 from pgweigh.workloads.sql.failures import describe, failure_notes, spoils
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
-from pgweigh.workloads.sql.rehearsal import NotRepeatable, Rehearser, ScriptTrial, StepTrial
-from pgweigh.workloads.sql.session import SqlSession, StartingPlace
+from pgweigh.workloads.sql.rehearsal import Rehearser, ScriptTrial, StepTrial
+from pgweigh.workloads.sql.repeating import CountingSession, Counts, NotRepeatable
+from pgweigh.workloads.sql.session import SqlSession, StartingPlace, Trace
 
 _SLOW_SETUP_SECONDS = 0.3
 _LONGEST_SQL = 20_000
-_ALTER_SYSTEM = re.compile(r"\balter\s+system\b", re.IGNORECASE)
-_CLOCK = re.compile(r"clock_timestamp|timeofday", re.IGNORECASE)
-_STATEFUL = re.compile(r"set_config|advisory|prewarm|\bfetch\b|\bmove\b|\\g", re.IGNORECASE)
-"""What a query may leave behind without writing."""
+_Session = TypeVar("_Session", bound=SqlSession)
 
 
 class SqlSpec(WorkloadWithStandby):
@@ -63,6 +62,8 @@ class Sql(Workload[SqlSpec]):
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
         self._stateless = False
+        self._traces: dict[range, Trace] = {}
+        self._failed: dict[str, set[range]] = {}
         self._quickest: dict[Hashable, float] = {}
         self._unfinished: dict[str, dict[range, StepTrial]] = {s.name: {} for s in context.sides}
 
@@ -86,33 +87,35 @@ class Sql(Workload[SqlSpec]):
             self._snapshot_before(self._script.snapshot_at)
 
     def _snapshot_before(self, position: int) -> None:
+        self._places = self.context.on_all_sides(
+            lambda side: self._snapshot(side, self._places[side.name], position)
+        )
+
+    def _snapshot(
+        self, side: Side, earlier: StartingPlace, position: int, key: Hashable = None
+    ) -> StartingPlace:
         context, script = self.context, self._script
 
-        def take(side: Side) -> StartingPlace:
-            earlier = self._places[side.name]
-            places = []
+        def make(path: Path) -> StartingPlace:
+            with (
+                context.deriving(earlier.snapshot, path, side) as server,
+                context.psql(server, script) as psql,
+                Psql(context.client, server) as monitor,
+            ):
+                player = Player(psql, script, context.study.options.seed)
+                player.advance(position)
+                if lost := state.lost_by_restart(player, monitor):
+                    raise BadInput(
+                        f"the snapshot needs a restart, which would lose {lost}",
+                        detail="\n".join(map(describe, player.failures[:3])),
+                        hint="Move it into the files that need it."
+                        if script.parts
+                        else "Move `-- pgweigh: snapshot` to before it.",
+                        where=script.statements[: position + (not script.parts)][-1].where,
+                    )
+                return StartingPlace(path, player.bookmark(), state.capture(player))
 
-            def make(path: Path) -> None:
-                with (
-                    context.deriving(earlier.snapshot, path, side) as server,
-                    context.psql(server, script) as psql,
-                    Psql(context.client, server) as monitor,
-                ):
-                    player = Player(psql, script, context.study.options.seed)
-                    player.advance(position)
-                    if lost := state.lost_by_restart(player, monitor):
-                        raise BadInput(
-                            f"the snapshot needs a restart, which would lose {lost}",
-                            detail="\n".join(map(describe, player.failures[:3])),
-                            hint="Move `-- pgweigh: snapshot` to before it.",
-                            where=script.statements[: position + 1][-1].where,
-                        )
-                    places.append(StartingPlace(path, player.bookmark(), state.capture(player)))
-
-            context.snapshots.get(self, side.name, make)
-            return places[0]
-
-        self._places = context.on_all_sides(take)
+        return context.snapshots.derived(self, (side.name, key), make)
 
     def rehearse(self) -> Rehearsal:
         apart = self.spec.cold or len(self.context.sides) > hardware.usable_cpus()
@@ -128,7 +131,7 @@ class Sql(Workload[SqlSpec]):
                 executed.update(range(found.stopped_by.index, len(self._script.statements)))
         rows = find_rows(self._script, executed, seconds)
         snapshot_at = self._automatic_snapshot(rows, findings)
-        pausable = not mentions(_CLOCK, self._scripts)
+        pausable = not any(s.mentions("clock_timestamp", "timeofday") for s in self._scripts)
         steps = sorted(
             (self._step(row, span, findings, pausable) for row in rows for span in row.spans),
             key=lambda step: step.span.start,
@@ -156,11 +159,15 @@ class Sql(Workload[SqlSpec]):
                         if spoils(f, step.span) or (f.index in before and not f.harmless)
                     ]
                     failed += [f"{name}: {describe(cause)}" for cause in causes[:1] + causes[-1:]]
+        self._traces = {
+            file: max(found.traces.get(file, Trace.DATA) for found in findings.values())
+            for file in self._script.parts
+        }
         notes += Comparer(
             self.context.sides,
             self._scripts,
             findings,
-            self._rehearse_alone,
+            self._rehearse_afresh,
             lambda side: self.open(side, RoundContext(self.context.deadline)),
             from_snapshot=bool(snapshot_at or self._script.snapshot_at or self.spec.setup),
         ).notes(steps)
@@ -171,7 +178,9 @@ class Sql(Workload[SqlSpec]):
             if (finding := found.of(step.span)) and finding.plan
         }
         self._steps = tuple(steps)
-        self._stateless = all(s.optional for s in steps) and not mentions(_STATEFUL, self._scripts)
+        self._stateless = all(s.optional for s in steps) and not self._leaves_traces(findings)
+        for name, found in findings.items() if self._script.parts else ():
+            self._failed[name] = {span for span, each in found.by_span.items() if each.failed}
         if snapshot_at:
             self._snapshot_before(snapshot_at)
         notes, failed = list(dict.fromkeys(notes)), list(dict.fromkeys(failed))
@@ -180,6 +189,14 @@ class Sql(Workload[SqlSpec]):
             query_set=bool(self._script.parts),
             titles={row.label: row.title[:_LONGEST_SQL] for row in rows if row.title != row.label},
             sql={row.label: self._text(row.spans[0]) for row in rows},
+        )
+
+    def _leaves_traces(self, findings: dict[str, ScriptTrial]) -> bool:
+        """Whether a step that only reads may still matter to a later one."""
+        return (
+            any(each.caches_plans for f in findings.values() for each in f.by_span.values())
+            or any(each.terminator not in ("", ";") for each in self._script.statements)
+            or self._script.mentions("pg_prewarm")
         )
 
     def _text(self, span: range) -> str:
@@ -195,19 +212,45 @@ class Sql(Workload[SqlSpec]):
 
     def _rehearse_alone(self, side: Side) -> ScriptTrial:
         only_once: set[range] = set()
+        postponed: set[range] = set()
+        own: dict[range, Counts] | None = None
         unfinished = self._unfinished[side.name]
+        custom_settings = state.custom_settings(self._scripts)
         while True:
             patience = Patience(self.context.deadline, self._quickest, bool(self._script.parts))
-            with self.open(side, RoundContext(patience)) as session:
-                rehearser = Rehearser(session, patience)
+            with self._open(CountingSession, side, RoundContext(patience)) as session:
+                rehearser = Rehearser(session, patience, custom_settings, only_once, own)
                 try:
-                    return rehearser.rehearse(only_once, unfinished)
+                    findings = rehearser.rehearse(unfinished)
                 except NotRepeatable as error:
                     only_once.add(error.span)
+                    continue
                 except NeverEnds as error:
                     assert isinstance(error.step, range)
                     behaviour = Behaviour(error.seconds, 0.0)
                     unfinished[error.step] = StepTrial(behaviour, False, False, rehearser.plan)
+                    continue
+            last = max((span.start for span in rehearser.disturbed), default=0)
+            culprits = {span for span in postponed - only_once if span.start < last}
+            if rehearser.postponed:
+                own, postponed = rehearser.own, rehearser.postponed
+            elif culprits:
+                only_once |= culprits
+            else:
+                return findings
+
+    def _rehearse_afresh(self, side: Side) -> ScriptTrial:
+        """With its set-up run again too, which may read the clock or draw unseeded numbers."""
+        kept = self._places[side.name]
+        again = "again" if self._scripts[1:] else None  # a dump gives the same data each time
+        place = StartingPlace(self.context.set_up(side, key=again))
+        if (position := self._script.snapshot_at) is not None:
+            place = self._snapshot(side, place, position, "again")
+        self._places[side.name] = place
+        try:
+            return self._rehearse_alone(side)
+        finally:
+            self._places[side.name] = kept
 
     def _automatic_snapshot(
         self, rows: tuple[Row, ...], findings: dict[str, ScriptTrial]
@@ -222,7 +265,7 @@ class Sql(Workload[SqlSpec]):
         ):
             return None
         earlier = self._script.statements[:first]
-        if any(each.stores_setting or _ALTER_SYSTEM.search(each.text) for each in earlier):
+        if any(each.stores_setting or _alters_system(each) for each in earlier):
             return None  # a restart would put it into effect
         if any(row.repeat or self.spec.repeat for row in rows):
             return None  # the user has counted the executions, and a warm-up would add one
@@ -253,23 +296,27 @@ class Sql(Workload[SqlSpec]):
             },
             repeatable=(read_only or bool(spec.reset and sound)) and not spec.cold,
             optional=(read_only and not spec.reset and spec.warmup != 0)
-            or bool(self._script.parts and not sound),
+            or bool(self._script.parts),
             pinned=False if spec.standby else None,
             repeat=row.repeat or spec.repeat,
             warmup=None if spec.warmup is None else int(spec.warmup),
             singly=bool(spec.reset or spec.cold),
             pausable=pausable and all(statement.kind != "meta" for statement in statements),
+            custom_plans=frozenset(name for name, each in sound.items() if each.custom_plans),
         )
 
     def open(self, side: Side, round_: RoundContext) -> SqlSession:
-        # Otherwise a step that a round leaves out still runs once, like any other statement.
-        needless = [step.span for step in self._steps if self._stateless]
-        if self._script.parts:
-            needless = [step.span for step in self._steps if step.optional]
-            needless += [self._script.part_at(span.start) for span in needless]
-        passed_over = {*self._unfinished[side.name], *needless}
-        place = self._places[side.name]
-        return SqlSession(self.context, side, round_, self._script, place, self._steps, passed_over)
+        return self._open(SqlSession, side, round_)
+
+    def _open(self, kind: type[_Session], side: Side, round_: RoundContext) -> _Session:
+        passed_over = {*self._unfinished[side.name], *self._failed.get(side.name, ())}
+        if self._stateless and not self._script.parts:
+            # Otherwise a step that a round leaves out still runs once, like any other statement.
+            passed_over.update(step.span for step in self._steps)
+        place, traces = self._places[side.name], self._traces if kind is SqlSession else {}
+        return kind(
+            self.context, side, round_, self._script, place, self._steps, passed_over, traces
+        )
 
     @contextlib.contextmanager
     def run_once(self, side: Side) -> Iterator[Server]:
@@ -279,3 +326,7 @@ class Sql(Workload[SqlSpec]):
             with context.psql(server, script) as psql:
                 Player(psql, script, context.study.options.seed).advance(len(script.statements))
             yield server
+
+
+def _alters_system(statement: Statement) -> bool:
+    return statement.command == "ALTER" and "SYSTEM" in outer_words(statement.body)
