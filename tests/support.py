@@ -1,6 +1,7 @@
 """Helpers for tests that drive the real program."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -19,6 +20,11 @@ def start(*arguments, **keywords):
     argv = [*PGWEIGH, *map(str, arguments)]
     pipe = subprocess.PIPE
     return subprocess.Popen(argv, stdout=pipe, stderr=pipe, text=True, **keywords)
+
+
+def may_mount():
+    argv = ["unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/dev/shm"]
+    return os.geteuid() == 0 and subprocess.run(argv, capture_output=True).returncode == 0
 
 
 def wait_for(condition, seconds=300):

@@ -19,7 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pgweigh import reaper, seccomp
+from pgweigh import reaper
+from pgweigh.confinement import Confinement
 from pgweigh.deadline import POLL_SECONDS, Deadline
 from pgweigh.errors import BadInput, RunFailed
 
@@ -38,8 +39,8 @@ _RESERVED_GROUPS = range(65533, 65519, -1)
 """Distributions give these to no one, and a container's 65,536 IDs include them."""
 
 # The parent-death signal fires when the spawning *thread* ends, so lasting threads spawn all.
-# Children inherit a thread's filter of system calls, so there is one for each filter.
-_spawners: dict[bytes, ThreadPoolExecutor] = {}
+# Children inherit a thread's confinement, so there is one for each.
+_spawners: dict[Confinement | None, ThreadPoolExecutor] = {}
 _choosing_spawner = threading.Lock()
 
 
@@ -130,7 +131,7 @@ def spawn(
     pass_fds: Sequence[int] = (),
     death_signal: signal.Signals = signal.SIGKILL,
     cpus: Collection[int] = ALL_CPUS,
-    system_call_filter: bytes = b"",
+    confinement: Confinement | None = None,
 ) -> Process:
     """Start a program in a session of its own. `env` adds to the clean environment.
 
@@ -166,17 +167,17 @@ def spawn(
             reaper.watch([-child.pid])
         return child
 
-    return _spawner(system_call_filter).submit(start).result()
+    return _spawner(confinement).submit(start).result()
 
 
-def _spawner(system_call_filter: bytes) -> ThreadPoolExecutor:
+def _spawner(confinement: Confinement | None) -> ThreadPoolExecutor:
     with _choosing_spawner:
-        if system_call_filter not in _spawners:
+        if confinement not in _spawners:
             thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="pgweigh-spawner")
-            if system_call_filter:
-                thread.submit(seccomp.apply_to_this_thread, system_call_filter).result()
-            _spawners[system_call_filter] = thread
-        return _spawners[system_call_filter]
+            if confinement:
+                thread.submit(confinement.apply_to_this_thread).result()
+            _spawners[confinement] = thread
+        return _spawners[confinement]
 
 
 @functools.cache

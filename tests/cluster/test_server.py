@@ -4,9 +4,11 @@ import stat
 
 import psutil
 import pytest
+from support import may_mount
 
 from pgweigh import process
-from pgweigh.cluster import Psql, Workspace
+from pgweigh.cluster import Psql, Server, Workspace, init_datadir
+from pgweigh.deadline import Deadline
 from pgweigh.engine.cpus import claim_cpu
 
 
@@ -47,6 +49,19 @@ def test_another_program_that_runs_as_nobody_reaches_neither_data_nor_socket(ser
         attempt = process.run(argv, env=environment, user=other, check=False)
         assert attempt.status != 0
         assert "Permission denied" in attempt.errors
+
+
+@pytest.mark.skipif(not may_mount(), reason="it needs the right to mount")
+def test_a_servers_shared_memory_is_hidden_from_its_users_other_programs(server, monkeypatch):
+    monkeypatch.setenv("PGWEIGH_SCRATCH", "/var/tmp")
+    with Workspace() as workspace:
+        init_datadir(server.build, data := workspace.server_directory("data"), checksums=False)
+        with Server(server.build, data, workspace, {}, Deadline()) as own:
+            own.start()
+            with Psql(own.build, own) as psql:
+                segments = {row[0] for row in psql.ask("select pg_ls_dir('/dev/shm')")}
+            assert segments
+            assert segments.isdisjoint(os.listdir("/dev/shm"))  # noqa: PTH208
 
 
 def test_the_users_own_client_settings_are_ignored(server, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 import pgweigh
 from pgweigh import process
 from pgweigh.cluster import Psql, seal
+from pgweigh.confinement import Confinement
 
 DUMP = """\
 SET statement_timeout = 0;
@@ -148,6 +149,6 @@ def test_the_kernel_refuses_programs_that_do_not_use_libpq(tmp_path, major, foll
             code = f"import socket; socket.socket({family}).connect({address!r})"
             child = process.spawn(
                 [sys.executable, "-S", "-c", code],
-                system_call_filter=seal.system_call_filter(major, follows=follows),
+                confinement=Confinement(seal.system_call_filter(major, follows=follows)),
             )
             assert (child.wait() == 0) == allowed

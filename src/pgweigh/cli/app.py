@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
@@ -14,6 +16,7 @@ import typer
 from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run, runs
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 from pgweigh.errors import PgweighError, RunFailed
+from pgweigh.temporary import all_in_one_directory
 
 app = typer.Typer(
     add_completion=False,
@@ -64,7 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
     _interrupt_on_signals()
     try:
-        app(words, prog_name="pgweigh", obj=words)
+        with all_in_one_directory() if arguments is None else contextlib.nullcontext():
+            app(words, prog_name="pgweigh", obj=words)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except PgweighError as error:
@@ -94,10 +98,13 @@ def _fail(error: PgweighError) -> NoReturn:
 
 def _explained(error: OSError) -> RunFailed:
     reason = error.strerror or str(error)
-    hint = None
+    hint, where = None, error.filename
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        hint = 'Free some space, for instance with "pgweigh cache prune"; a run can be resumed.'
-    where = str(error.filename) if error.filename else None
+        where = error.filename2 or where  # a copy names its source first
+        hint = "Make room on that disk; a run can be resumed."
+        if not where:
+            hint = f"Check the disks of the run directory, the cache and {tempfile.gettempdir()}."
+    where = str(where) if where else None
     return RunFailed(reason[:1].lower() + reason[1:], hint=hint, where=where)
 
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from pgweigh import process
 from pgweigh.builds import Build
+from pgweigh.cluster.full_disk import blaming_full_disk, raise_if_disk_is_full
 from pgweigh.deadline import Deadline
 from pgweigh.errors import RunFailed
+from pgweigh.temporary import remove_tree as remove_tree
 
 SUPERUSER = "postgres"
-_SPARE_BYTES = 256 << 20
 _SMALL_BYTES = 1 << 20
 _TABLESPACES = "pgweigh_tablespaces"
 
@@ -44,18 +45,21 @@ def init_datadir(build: Build, path: Path, *, checksums: bool) -> None:
         check=False,
     )
     if finished.status != 0:
-        raise RunFailed(
+        error = RunFailed(
             f'initdb of build "{build.name}" failed',
             detail=process.tail(finished.errors, 40),  # room for a backtrace after its cause
             hint="Check the build's initdb options, and any patch that changes the catalog.",
         )
+        raise_if_disk_is_full(error, path.parent)
+        raise error
 
 
 def copy_datadir(source: Path, target: Path, deadline: Deadline | None = None) -> None:
     """Copy a stopped cluster into a directory of the server's user, empty or stripped."""
-    _copy(source, target, deadline)
-    for link in target.glob("pg_tblspc/*"):
-        _take_in_tablespace(link, source, target, deadline)
+    with blaming_full_disk(target.parent):
+        _copy(source, target, deadline)
+        for link in list(target.glob("pg_tblspc/*")):
+            _take_in_tablespace(link, source, target, deadline)
 
 
 def _take_in_tablespace(link: Path, source: Path, target: Path, deadline: Deadline | None) -> None:
@@ -81,12 +85,7 @@ def _copy(source: Path, target: Path, deadline: Deadline | None) -> None:
     argv: process.Argv = ["cp", "-a", "--update", "--reflink=never", "-T", "--", source, target]
     finished = process.run(argv, deadline=deadline, check=False)
     if finished.status != 0:
-        full = shutil.disk_usage(target.parent).free < _SPARE_BYTES
-        raise RunFailed(
-            "could not copy a cluster" + (": the disk is full" if full else ""),
-            detail=process.tail(finished.errors, 2),
-            hint=f"Make room in {target.parent.parent}, or set PGWEIGH_SCRATCH to another disk.",
-        )
+        raise RunFailed("could not copy a cluster", process.tail(finished.errors, 2))
 
 
 def strip_copy(source: Path, copy: Path, copied_at: float) -> None:
@@ -136,10 +135,3 @@ def evict_tree(path: Path) -> None:
 
 def tree_bytes(path: Path) -> int:
     return sum(file.lstat().st_size for file in path.rglob("*") if file.is_file())
-
-
-def remove_tree(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)

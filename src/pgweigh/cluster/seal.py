@@ -9,8 +9,7 @@ from __future__ import annotations
 import socket
 from pathlib import Path
 
-from pgweigh import seccomp
-from pgweigh.seccomp import Argument
+from pgweigh.confinement import Argument, refusing
 
 FILE = "pgweigh.sealed"
 """It lies with the data, so that copies are sealed too, and is libpq's list of services."""
@@ -35,4 +34,4 @@ def system_call_filter(major: int, *, follows: bool) -> bytes:
     if major <= _STATISTICS_BY_UDP_UNTIL:
         sockets.append(Argument(1, socket.SOCK_DGRAM, mask=0xF))
         connections = [Argument(2, length) for length in _IP_ADDRESS_LENGTHS]
-    return seccomp.refusing({"socket": sockets} | ({} if follows else {"connect": connections}))
+    return refusing({"socket": sockets} | ({} if follows else {"connect": connections}))

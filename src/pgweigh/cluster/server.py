@@ -14,10 +14,13 @@ from typing import Self
 from pgweigh import process
 from pgweigh.builds import Build
 from pgweigh.cluster import procfs, seal
-from pgweigh.cluster.datadir import SUPERUSER, remove_tree
+from pgweigh.cluster.datadir import SUPERUSER
+from pgweigh.cluster.full_disk import raise_if_disk_is_full
 from pgweigh.cluster.workspace import Workspace
+from pgweigh.confinement import SHARED_MEMORY, Confinement
 from pgweigh.deadline import Deadline
 from pgweigh.errors import RunFailed
+from pgweigh.temporary import remove_tree
 
 PORT = "5432"
 """Only names the socket, whose directory is private: nothing listens on TCP."""
@@ -59,10 +62,13 @@ class Server:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.crash()
-        remove_tree(self.socket_directory)
-        remove_tree(self._files)
+    def __exit__(self, _type: object, error: BaseException | None, _trace: object) -> None:
+        try:
+            raise_if_disk_is_full(error, self.workspace.path)
+        finally:
+            self.crash()
+            remove_tree(self.socket_directory)
+            remove_tree(self._files)
 
     @property
     def pid(self) -> int | None:
@@ -132,10 +138,7 @@ class Server:
             "restart_after_crash": "off",
         }
         argv = [*self.launcher, self.build.program("postgres"), "-D", self.datadir]
-        environment, system_call_filter = self.build.env, b""
-        if self.sealed:
-            environment = {**environment, **seal.environment(self.datadir)}
-            system_call_filter = seal.system_call_filter(self.build.major, follows=self.follows)
+        environment = {**self.build.env, **(seal.environment(self.datadir) if self.sealed else {})}
         with self.log.open("ab") as log:
             self._postmaster = process.spawn(
                 [*argv, *(f"--{name}={value}" for name, value in own.items())],
@@ -146,8 +149,19 @@ class Server:
                 # On QUIT the postmaster ends its backends; KILL would leave a busy one running.
                 death_signal=signal.SIGQUIT,
                 cpus=cpus,
-                system_call_filter=system_call_filter,
+                confinement=self._confinement(),
             )
+
+    def _confinement(self) -> Confinement:
+        calls = b""
+        if self.sealed:
+            calls = seal.system_call_filter(self.build.major, follows=self.follows)
+        # Its files in /dev/shm hold rows, and all programs of the server's user could open them.
+        needed = [path.resolve() for path in (self.workspace.path, self.datadir, self.build.prefix)]
+        if not process.server_user() or any(path.is_relative_to(SHARED_MEMORY) for path in needed):
+            return Confinement(calls)
+        disks = frozenset(path.stat().st_dev for path in needed)
+        return Confinement(calls, own_shared_memory=True, disks=disks)
 
     def write_settings(self) -> None:
         """Put the settings in a file, where a script's ALTER SYSTEM can outrank them as usual."""
@@ -209,11 +223,13 @@ class Server:
         return process.run(argv, user=process.server_user()).text.split()[0]
 
     def _failure(self, what: str, hint: str) -> RunFailed:
-        return RunFailed(
+        error = RunFailed(
             f'the server of build "{self.build.name}" {what}',
             detail=process.tail_of_file(self.log),
             hint=hint,
         )
+        raise_if_disk_is_full(error, self.workspace.path)
+        return error
 
 
 def as_configuration(settings: Mapping[str, str]) -> str:

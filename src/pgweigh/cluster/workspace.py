@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import itertools
 import os
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from pgweigh import process
-from pgweigh.cluster.datadir import remove_tree
 from pgweigh.errors import BadInput
+from pgweigh.temporary import claimed_directory
 
-_PREFIX = "pgweigh-work-"
-_LOCK = "in-use"
 # A socket's path holds 107 bytes, and ours add about 45 to the parent directory's.
 _LONGEST_SOCKET_PARENT = 55
 
@@ -94,39 +89,8 @@ def _is_usable(path: Path) -> bool:
 
 @contextlib.contextmanager
 def _claimed_directory(parent: Path) -> Iterator[Path]:
-    _remove_leftovers(parent)
-    path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    # Locked before it has its name, so that no other run takes it for a leftover.
-    with (path / "claiming").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            (path / "claiming").rename(path / _LOCK)
-            if user := process.server_user():
-                os.chown(path, -1, user.gid)
-                path.chmod(0o710)
-            yield path
-        finally:
-            _remove_workspace(path)
-
-
-def _remove_workspace(path: Path) -> None:
-    # The lock goes last: if this is interrupted, the next run still recognises what is left.
-    for entry in path.iterdir():
-        if entry.name != _LOCK:
-            remove_tree(entry)
-    remove_tree(path)
-
-
-def _remove_leftovers(parent: Path) -> None:
-    for path in parent.glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError):
-            status = path.lstat()
-            if status.st_uid != os.geteuid() or path.is_symlink():
-                continue
-            if (path / _LOCK).exists():
-                with (path / _LOCK).open() as lock:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    _remove_workspace(path)
-            elif time.time() - status.st_mtime > 60:
-                (path / "claiming").unlink(missing_ok=True)
-                path.rmdir()
+    with claimed_directory(parent) as path:
+        if user := process.server_user():
+            os.chown(path, -1, user.gid)
+            path.chmod(0o710)
+        yield path

@@ -6,7 +6,7 @@ import fcntl
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from pgweigh import model
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.results import codec
 from pgweigh.results.artifacts import exports, safe_name
+from pgweigh.temporary import remove_tree
 
 FORMAT = 2
 _MANIFEST = "manifest.json"
@@ -46,7 +47,13 @@ class RunDirectory:
         self._appending = threading.Lock()
 
     @classmethod
-    def create(cls, path: Path | str, manifest: model.Manifest) -> RunDirectory:
+    def create(
+        cls,
+        path: Path | str,
+        manifest: model.Manifest,
+        fill: Callable[[Path], None] | None = None,
+    ) -> RunDirectory:
+        """`fill` adds other files. If that fails, the directory is left empty."""
         path = Path(path)
         cls.require_unused(path)
         content = codec.encode({"format": FORMAT}, manifest, indent=1)
@@ -58,17 +65,19 @@ class RunDirectory:
             raise _cannot_create(path, error.strerror) from None
         draft = path / f"{_MANIFEST}.new"
         try:
+            if fill:
+                fill(path)
             with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path / _MANIFEST)
         except OSError as error:
-            draft.unlink(missing_ok=True)
-            (path / _RECORDS).unlink()
+            for entry in path.iterdir():
+                remove_tree(entry)
             raise RunFailed(
                 "cannot write the run directory",
-                detail=error.strerror,
+                detail=error.strerror or str(error)[:400],
                 hint="free some space, or choose another place with --out",
                 where=str(path),
             ) from None

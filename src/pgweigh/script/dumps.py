@@ -28,10 +28,10 @@ _PREAMBLE = re.compile(
 _OPENING_CHARACTERS = 8192
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path, size: int = 512) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(512)
+            return file.read(size)
     except OSError as error:
         raise BadInput("cannot read this file", error.strerror, where=str(path)) from None
 
@@ -65,6 +65,12 @@ def is_dump(path: Path) -> bool:
     # A script may well set one of them, or all the timeouts.
     telling = any(not name.endswith("_timeout") for name in lines)
     return bool(_HEADER.search(opening)) or (len(lines) > 1 and telling)
+
+
+def opening_of(path: Path) -> str:
+    """Enough of a file to hold the CREATE DATABASE of a dump that is not packed."""
+    file = path / "toc.dat" if path.is_dir() else path
+    return _head(file, _OPENING_CHARACTERS).decode(errors="replace")
 
 
 def refuse_empty(path: Path, original: Path | None = None) -> None:

@@ -14,6 +14,7 @@ from typing import TypeVar, cast
 from pgweigh.builds import Build
 from pgweigh.cluster import Workspace, copy_datadir, init_datadir, remove_tree
 from pgweigh.cluster.datadir import strip_copy
+from pgweigh.cluster.full_disk import blaming_full_disk
 from pgweigh.deadline import Deadline
 from pgweigh.model import Point
 from pgweigh.script import is_dump, script_files, variables_used
@@ -45,7 +46,8 @@ class Snapshots:
             if (group, key) not in self._paths:
                 path = self._workspace.server_directory("snapshot")
                 try:
-                    make(path)
+                    with blaming_full_disk(self._workspace.path):
+                        make(path)
                 except BaseException:
                     remove_tree(path)
                     raise

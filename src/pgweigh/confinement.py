@@ -1,4 +1,4 @@
-"""Filters with which the kernel refuses system calls. They need no privilege."""
+"""Limits that the kernel puts on a thread, and on all programs that it starts."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ import os
 import platform
 import struct
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pgweigh.errors import RunFailed
 
+SHARED_MEMORY = "/dev/shm"
+_NEW_MOUNTS, _RECURSIVE_SLAVE = 0x20000, 0x84000
 _GENERIC = {"socket": 198, "connect": 203, "seccomp": 277}
 _CALLS = {
     "x86_64": {"socket": 41, "connect": 42, "seccomp": 317},
@@ -25,6 +28,23 @@ _INSTRUCTION = struct.Struct("HBBI")
 _NO_NEW_PRIVILEGES, _SET_FILTER = 38, 1
 _KEEP_SPECULATION = 4
 """Otherwise kernels before 5.16 slow a filtered process down, against Spectre."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    system_call_filter: bytes = b""
+    """From `refusing`. It needs no privilege."""
+    own_shared_memory: bool = False
+    """Only if the thread may mount, which root in a container may not."""
+    disks: frozenset[int] = frozenset()
+    """Those that must be visible. A thread that was confined earlier may not see a new mount."""
+
+    def apply_to_this_thread(self) -> None:
+        libc = ctypes.CDLL(None, use_errno=True)
+        if self.own_shared_memory:
+            _mount_shared_memory(libc)
+        if self.system_call_filter:
+            _filter_system_calls(libc, self.system_call_filter)
 
 
 class Argument(NamedTuple):
@@ -49,9 +69,17 @@ def refusing(calls: Mapping[str, Iterable[Argument]]) -> bytes:
     return b"".join(_INSTRUCTION.pack(*each) for each in [*program, (_RETURN, 0, 0, _ALLOW)])
 
 
-def apply_to_this_thread(program: bytes) -> None:
-    """For good, and to all that the thread starts."""
-    libc, word = ctypes.CDLL(None, use_errno=True), ctypes.c_ulong
+def _mount_shared_memory(libc: ctypes.CDLL) -> None:
+    word = ctypes.c_ulong
+    # As a slave, it passes none of its mounts on to the machine.
+    if not (
+        libc.unshare(_NEW_MOUNTS) or libc.mount(None, b"/", None, word(_RECURSIVE_SLAVE), None)
+    ):
+        libc.mount(b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", word(0), b"mode=1777")
+
+
+def _filter_system_calls(libc: ctypes.CDLL, program: bytes) -> None:
+    word = ctypes.c_ulong
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // _INSTRUCTION.size, ctypes.addressof(code))
     if libc.prctl(_NO_NEW_PRIVILEGES, *map(word, (1, 0, 0, 0))) or libc.syscall(
