@@ -3,6 +3,8 @@ import dataclasses
 import pytest
 
 from pgweigh.builds.preloading import ByHand, to_preload
+from pgweigh.engine.preflight import needed_parts
+from pgweigh.study import load_study, points
 
 PGXS = "PG_CONFIG = pg_config\nPGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n"
 WATCHER = """
@@ -74,3 +76,13 @@ def test_a_module_that_the_study_loads_itself_is_left_to_it(server, settings, sc
     with_module = dataclasses.replace(build, added_files=tuple(added))
     contrib = ["pg_stat_statements", "pg_prewarm", "hstore"]
     assert to_preload(with_module, contrib, ByHand.of([settings], [script])) == expected
+
+
+def test_the_locale_of_a_dump_asks_for_icu_but_its_settings_not_for_jit(tmp_path):
+    (tmp_path / "shop.sql").write_text(
+        "--\n-- PostgreSQL database dump\n--\n"
+        "CREATE DATABASE shop WITH LOCALE_PROVIDER = icu ICU_LOCALE = 'de';\n"
+        "ALTER DATABASE shop SET jit TO 'on';\n"
+    )
+    study = load_study(sql="select 1", setup=tmp_path / "shop.sql", builds=["18"])
+    assert needed_parts(study, points(study)) == {"icu"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from pgweigh import process
 from pgweigh.analysis.notes import listed
@@ -14,7 +15,8 @@ from pgweigh.builds.preloading import ByHand
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
 from pgweigh.model import Note, Point
-from pgweigh.script import substitute
+from pgweigh.script import is_dump, substitute
+from pgweigh.script.dumps import opening_of
 from pgweigh.study import BuildSpec, Study, script_texts, settings_for, workload_at
 from pgweigh.study import points as points_of
 from pgweigh.study.kinds import workload_class
@@ -56,6 +58,7 @@ def distinct_settings(
 
 
 def needed_parts(study: Study, points: Sequence[Point]) -> set[str]:
+    dumps: set[Path] = set()
     texts = {" ".join(build.initdb) for build in study.builds}
     for build in study.builds:
         for settings in (build.settings, *distinct_settings(study, points, build)):
@@ -64,7 +67,10 @@ def needed_parts(study: Study, points: Sequence[Point]) -> set[str]:
         spec = workload_at(study, point)
         texts |= {f"extension {name}" for name in spec.extensions if isinstance(name, str)}
         texts |= {substitute(text, dict(point.params)) for text in script_texts(spec)}
+        dumps |= set(filter(is_dump, spec.setups))
     needed = set[str]().union(*map(parts.needed_by, texts))
+    # A dump may need ICU to be restored at all, but its settings are not what is compared.
+    needed |= {name for dump in dumps for name in parts.needed_by(opening_of(dump))} - {"llvm"}
     # These outrank a script's own SET.
     jit = {(study.options.settings | b.settings).get("jit", "").lower() for b in study.builds}
     return needed - {"llvm"} if jit <= {"off", "false", "no", "0"} else needed

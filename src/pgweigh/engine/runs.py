@@ -39,9 +39,8 @@ def start_run(
         keeper = stack.enter_context(keeping(study))
 
         def create(manifest: Manifest) -> RunDirectory:
-            directory = RunDirectory.create(path, keeper.completed(manifest))
+            directory = RunDirectory.create(path, keeper.completed(manifest), keeper.store)
             stack.enter_context(directory.lock())
-            keeper.store(path)
             progress.say(f"Saving the run in {directory.path}")
             return directory
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import functools
 import os
 import shutil
@@ -10,18 +12,22 @@ from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.script import is_dump, script_files
+from pgweigh.temporary import claimed_directory
 
 STANDARD_INPUT = "-"
 
 
 @functools.cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
+def _folder(parent: str) -> Path:
     """It goes when the process ends; a run keeps its own copies."""
-    return tempfile.TemporaryDirectory(prefix="pgweigh-")
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    stack.enter_context(contextlib.suppress(FileNotFoundError))  # it may go with its parent
+    return stack.enter_context(claimed_directory(Path(parent)))
 
 
 def new_folder() -> Path:
-    return Path(tempfile.mkdtemp(dir=_folder().name))
+    return Path(tempfile.mkdtemp(dir=_folder(tempfile.gettempdir())))
 
 
 def save_text(text: str, name: str) -> Path:
