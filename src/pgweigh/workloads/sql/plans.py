@@ -20,7 +20,7 @@ _SAMPLED_TABLES = """
 """
 
 
-def explain(psql: Psql, statements: Sequence[Statement]) -> str:
+def explain(psql: Psql, statements: Sequence[Statement], *, verbose: bool = False) -> str:
     """Plain EXPLAIN runs nothing, so a statement's effects still happen once."""
     plans = []
     for statement, settings in itertools.islice(_with_settings(statements), _EXPLAINED_PER_STEP):
@@ -30,7 +30,7 @@ def explain(psql: Psql, statements: Sequence[Statement]) -> str:
             for setting in settings:
                 with psql.aside():
                     psql.command(f"{setting.body}\n;")
-            rows = psql.ask(f"EXPLAIN (COSTS OFF) {statement.explained_body}")
+            rows = psql.ask(f"EXPLAIN (COSTS OFF, VERBOSE {verbose}) {statement.explained_body}")
             plans.append("\n".join(row[0] for row in rows))
     return "\n\n".join(plans)
 

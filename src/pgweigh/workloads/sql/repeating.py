@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pgweigh.cluster import Psql, StatementFailed
@@ -19,7 +19,9 @@ from pgweigh.probes.counters import scans_by_relation
 from pgweigh.probes.wal import records_between
 from pgweigh.script import Statement
 from pgweigh.script.classify import outer_words
+from pgweigh.script.tokens import code_words, unquote
 from pgweigh.workloads.base import Step
+from pgweigh.workloads.sql import plans
 from pgweigh.workloads.sql.session import SqlSession
 
 LONG_SECONDS = 1.0
@@ -38,9 +40,10 @@ _LOG_EACH_PLANNING = """
     ALTER ROLE ALL SET log_min_error_statement = panic;
 """
 _MODE = "SELECT pg_catalog.current_setting('plan_cache_mode', true)"
-_MAY_RUN_CODE = """
-    SELECT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE oid >= 16384),
-           EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE name <> '')
+_CURSORS = "SELECT 1 FROM pg_catalog.pg_cursors WHERE name <> ''"
+_FUNCTIONS = """
+    SELECT DISTINCT pg_catalog.lower(proname) FROM pg_catalog.pg_proc WHERE oid >= 16384
+       AND prolang IN (SELECT oid FROM pg_catalog.pg_language WHERE lanname !~ '^(c|internal)$')
 """
 
 
@@ -101,6 +104,14 @@ def executes_prepared(statement: Statement) -> bool:
     return statement.command == "EXECUTE" or (statement.is_explainable and "EXECUTE" in words)
 
 
+def _calls_code(psql: Psql, statements: Sequence[Statement]) -> bool:
+    """Whether they name a function of the user's, or their plans do, which show through views."""
+    if not (functions := {name for (name,) in psql.ask(_FUNCTIONS)}):
+        return False
+    texts = [*(each.body for each in statements), plans.explain(psql, statements, verbose=True)]
+    return any(unquote(word) in functions for text in texts for word in code_words(text))
+
+
 def wrote_more_than_hints(monitor: Psql, start: int, end: int) -> bool:
     records = records_between(monitor, start, end) or {}
     return any(count and not _OF_A_FIRST_READ.match(name) for name, (count, _) in records.items())
@@ -117,14 +128,13 @@ class Repeater:
         self.prepared = any(map(executes_prepared, statements))
         self._own_plans = sum(s.is_explainable and not executes_prepared(s) for s in statements)
         self._prints_times = any(s.command == "EXPLAIN" for s in statements)
-        functions = cursors = "f"
+        self._was_generic = self._has_cursors = False
+        # Reading the counts is slow, and without code nothing can change what a query scans.
+        self._counts_scans = self.prepared or any(s.command in ("DO", "CALL") for s in statements)
         if any(statement.is_explainable or statement.is_query for statement in statements):
             with contextlib.suppress(StatementFailed):
-                ((functions, cursors),) = self._psql.ask(_MAY_RUN_CODE)
-        self._has_cursors = cursors == "t"
-        # Reading the counts is slow, and without code nothing can change what a query scans.
-        runs_code = any(statement.command in ("DO", "CALL") for statement in statements)
-        self._counts_scans = self.prepared or runs_code or "t" in (functions, cursors)
+                self._has_cursors = bool(self._psql.ask(_CURSORS))
+                self._counts_scans = self._counts_scans or _calls_code(self._psql, statements)
 
     def run(self, executions: int = 1) -> Execution:
         session, works = self._session, []
@@ -151,12 +161,12 @@ class Repeater:
         return self._with_scans(self._read_output())
 
     def _read_output(self) -> Counts:
-        plans = self._session.plans_since(self._log_offset)
+        planned = self._session.plans_since(self._log_offset)
         size = 0 if self._prints_times else self._psql.output.stat().st_size
         answer = None
         if size < _SMALL_OUTPUT:
             answer = digest(self._psql.output.read_bytes().splitlines() if size else [])
-        return Counts(plans, {}, size, answer)
+        return Counts(planned, {}, size, answer)
 
     def _with_scans(self, counts: Counts) -> Counts:
         scans = {}
@@ -205,6 +215,7 @@ class Repeater:
             self._psql.command(f"SET statement_timeout = '{limit}';")
         failed, player.failures[known:] = player.failures[known:], []
         again = self._with_scans(again)
+        self._was_generic = not failed and not own.reads_like(again)
         kept = not failed and again.plans <= own.plans and self._alike(own, again)
         self._session.hold_custom_plans(kept)
         if kept and seconds < LONG_SECONDS:
@@ -215,8 +226,8 @@ class Repeater:
         if not self._alike(own, second):
             return False
         if second.plans <= self._own_plans and self._session.counts_plans:
-            # A prepared statement that was planned the first time has lost that work.
-            return not (self.prepared and own.plans > second.plans)
+            # A prepared statement that had a custom plan has lost the work of making it.
+            return self._was_generic or not (self.prepared and own.plans > second.plans)
         if seconds > LONG_SECONDS:
             return self._psql.ask_value(_MODE).startswith("force")
         self.repeat(_CUSTOM_PLANS - 1)
