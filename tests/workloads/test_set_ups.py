@@ -118,7 +118,7 @@ def test_a_dump_that_was_cut_short_anywhere_is_refused(dump, server, tmp_path, o
     assert "Shop Owner" in read(path, server).roles
     file = max(path.iterdir(), key=lambda each: each.stat().st_size) if path.is_dir() else path
     whole = file.read_bytes()
-    for length in (300, len(whole) // 1024 * 512, len(whole) - 200):
+    for length in (50, 300, len(whole) // 1024 * 512, len(whole) - 200):
         file.write_bytes(whole[:length])
         with pytest.raises(pgweigh.BadInput, match="the dump was cut short") as caught:
             read(path, server)

@@ -23,11 +23,13 @@ _TABLESPACES = "pgweigh_tablespaces"
 
 def checksums_by_default(build: Build) -> bool:
     """This came months into the work on 18, so the version does not tell."""
-    return "--no-data-checksums" in _initdb_help(build.program("initdb"), *build.env.items())
+    return "--no-data-checksums" in _initdb_help(
+        build.program("initdb"), build.info.identity, *build.env.items()
+    )
 
 
 @functools.cache
-def _initdb_help(initdb: Path, *env: tuple[str, str]) -> str:
+def _initdb_help(initdb: Path, _identity: str, *env: tuple[str, str]) -> str:
     return process.run([initdb, "--help"], env=dict(env), check=False).text
 
 

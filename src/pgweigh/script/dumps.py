@@ -22,7 +22,7 @@ _PREAMBLE = re.compile(
     r"^(?:SET (statement_timeout|lock_timeout|idle_in_transaction_session_timeout) = 0"
     r"|SET (check_function_bodies|xmloption|row_security|default_transaction_read_only) = \w+"
     r"|SET (client_encoding) = '\w+'"
-    r"|SELECT pg_catalog.set_config\('(search_path)', '', false\));$",
+    r"|SELECT pg_catalog.set_config\('(search_path)', '', false\)); *$",
     re.MULTILINE,
 )
 _OPENING_CHARACTERS = 8192

@@ -14,7 +14,7 @@ from pgweigh.builds import Build, Layouts
 from pgweigh.cluster import Player, Psql, Server, Workspace, copy_datadir
 from pgweigh.deadline import Deadline
 from pgweigh.errors import BadInput, PgweighError
-from pgweigh.model import Point
+from pgweigh.model import Note, Point
 from pgweigh.script import Script, as_text, is_dump, load_script
 from pgweigh.study import BaseWorkload, Study, parse_size, scripts_of
 from pgweigh.together import together
@@ -64,6 +64,8 @@ class PointContext:
     say: Callable[[str], None]
     old: Build | None = None
     """What the spec's `old_build` names."""
+    notes: list[Note] = field(default_factory=list, compare=False)
+    """What the set-up has to say."""
 
     @property
     def buffer_bytes(self) -> int:
@@ -191,4 +193,9 @@ class PointContext:
     def plan_set_up(self) -> SetUp:
         dumps = {path: self.read_dump(path) for path in self.spec.setups if is_dump(path)}
         seed = self.study.options.seed
-        return SetUp(self.spec, dumps, self.client, self.variables, seed, self.load, self.say)
+        return SetUp(self.spec, dumps, self.client, self.variables, seed, self.load, self._note)
+
+    def _note(self, text: str) -> None:
+        if (note := Note(text)) not in self.notes:
+            self.notes.append(note)
+            self.say(text)

@@ -18,6 +18,10 @@ from pgweigh.workloads.dumps.reading import Database, Dump
 
 _MAKES_DATABASE = r"\bcreate\s+database\b|\bcreatedb\b"
 _MAKES_EXTENSION = re.compile(r'\bcreate\s+extension\s+(?:if\s+not\s+exists\s+)?"?([\w-]+)', re.I)
+_NO_LOCALE = (
+    "{} records neither the locale nor the settings of its database, so initdb's are used. "
+    "pg_dump records them with --create or --format=custom."
+)
 _DATABASES = "SELECT datname FROM pg_catalog.pg_database WHERE NOT datistemplate ORDER BY 1"
 
 
@@ -87,7 +91,7 @@ class SetUp:
             home = home or (source.name if source.name.isprintable() else "postgres")
             wanted.setdefault(home, (dump, source))
             if not source.recorded and not wanted.keys() - {home}:
-                self.say(f"{dump.original.name} does not record its locale; initdb's is used")
+                self.say(_NO_LOCALE.format(dump.original.name))
         made = {}
         for name, (dump, like) in wanted.items():
             by_script = rf"""(?:{_MAKES_DATABASE})[^;\n]*?[\s"']{re.escape(name)}(?![\w$])"""

@@ -27,7 +27,7 @@ _ROLES = re.compile(
 _TABLESPACE = re.compile(
     rf"(?:CREATE TABLESPACE|SET default_tablespace =|CREATE DATABASE .* TABLESPACE =) ({NAME})"
 )
-_DATABASE = re.compile(rf"CREATE DATABASE ({NAME})(?: WITH (.*))?;")
+_DATABASE = re.compile(rf"CREATE DATABASE ({NAME}) WITH TEMPLATE = template0(.*);")
 _OPTION = re.compile(rf"([A-Z_]+) = ('(?:[^']|'')*'|{NAME})")
 _SETTING = re.compile(rf"ALTER (?:DATABASE|ROLE) .*? SET ({NAME}(?:\.\w+)*) TO ")
 _PROPERTY = re.compile(
@@ -122,14 +122,15 @@ def unquoted(name: str) -> str:
 
 
 def _survey(dump: Dump, deadline: Deadline) -> Dump:
-    unfinished, is_sql = 0, True
+    unfinished, is_sql, has_statements = 0, True, False
     for text, is_sql in pieces(dump.sql):
         deadline.check(f"the reading of {dump.original.name}")
         if not is_sql:
             if "\n-- Data for Name: " in text and dump.original.is_dir():
                 raise cut_short(dump.original, "The file of a table's data lacks its end.")
             continue
-        for line in _DEFINITION.findall(text):
+        has_statements |= ";" in text
+        for line in map(str.rstrip, _DEFINITION.findall(text)):
             if line.startswith("-- Dumped from database version "):
                 dump.major = dump.major or int(re.findall(r"\d+", f"{line} 0")[0])
             elif line.startswith(("-- Dumped by pg_dump ", "-- PostgreSQL database cluster dump")):
@@ -138,7 +139,7 @@ def _survey(dump: Dump, deadline: Deadline) -> Dump:
                 unfinished -= 1
             elif not line.startswith("--"):
                 _note(dump, line)
-    if unfinished > 0 or not is_sql:
+    if unfinished > 0 or not (is_sql and has_statements):
         raise cut_short(dump.original, 'It does not end with "PostgreSQL database dump complete".')
     if dump.databases:
         dump.source = None
@@ -169,6 +170,6 @@ def _note(dump: Dump, line: str) -> None:
 
 
 def _database(statement: re.Match[str]) -> Database:
-    options = dict(_OPTION.findall(statement[2] or ""))
+    options = dict(_OPTION.findall(statement[2]))
     kept = ("ENCODING", "LOCALE", "LC_", "ICU_", "BUILTIN_", "TABLESPACE")
     return Database(unquoted(statement[1]), {k: options[k] for k in options if k.startswith(kept)})

@@ -12,20 +12,20 @@ from pgweigh.cluster.psql import encode, quote_name
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.textfile import open_text
 from pgweigh.workloads.dumps.databases import WRITABLE
-from pgweigh.workloads.dumps.reading import NAME, Dump, pieces
+from pgweigh.workloads.dumps.reading import Dump, pieces
 from pgweigh.workloads.dumps.unpacking import cut_short
 from pgweigh.workloads.tablespaces import create_tablespace
 
 _MADE_BEFOREHAND = re.compile(
-    rf"^(?:CREATE (?:TABLESPACE .*|DATABASE (?:{NAME})(?: WITH .*)?)"
-    r"|DROP (?:TABLESPACE|DATABASE) .*);$",
+    r"^(?:CREATE TABLESPACE|CREATE DATABASE .* WITH TEMPLATE = template0"
+    r"|DROP TABLESPACE|DROP DATABASE)\b.*; *$",
     re.MULTILINE,
 )
 _FIRST_SET = re.compile(r"^SET statement_timeout = 0;$", re.MULTILINE)
 _END = "pgweigh-end-of-dump"
 # Each is an error and a statement.
 _HARMLESS = (
-    (r'(?:role|schema) ".*" already exists|current user cannot be dropped', ""),
+    (r'(?:role|schema|database) ".*" already exists|current user cannot be dropped', ""),
     (r"unrecognized configuration parameter", r"^SET "),
     (r"invalid command \\(?:un)?restrict", ""),
     (r"does not exist", r"\bDROP "),  # from --clean
@@ -113,7 +113,7 @@ def _judge_errors(dump: Dump, reply: Reply, build: Build, say: Callable[[str], N
     for number, error in zip(reply.error_lines, reply.errors, strict=True):
         line = lines.get(number, "")
         if any(re.search(e, error) and re.search(s, line) for e, s in _LEFT_OUT):
-            say(f"{dump.original.name}: left out: {line.strip()[:200]}")
+            say(f"This was left out of {dump.original.name}: {line.strip()[:200]}")
         elif not any(re.search(e, error) and re.search(s, line) for e, s in _HARMLESS):
             raise RunFailed(
                 f'the dump could not be restored on build "{build.name}"',

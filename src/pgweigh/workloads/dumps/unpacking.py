@@ -70,6 +70,6 @@ def pg_restore(
 
 def _failure(program: str, errors: str, original: Path) -> BadInput:
     detail = process.tail(errors, 3)
-    if _ENDS_EARLY.search(errors):
-        return cut_short(original, detail)
+    if reasons := [line for line in errors.splitlines() if _ENDS_EARLY.search(line)]:
+        return cut_short(original, reasons[0][:400])
     return BadInput(f"{program} cannot read the dump", detail, "Make it again.", str(original))
