@@ -91,9 +91,9 @@ def test_equal_numbers_of_another_type_get_a_quiet_note(weigh):
 
 
 def test_releases_with_different_generators_get_a_note_and_no_alarm(weigh):
-    notes = all_notes(weigh("select random();", ["14", "15"]))
-    assert "random() gives 15 other data" in notes
-    assert "results differ" not in notes
+    run = weigh("select random();\nselect current_setting('my.n');", ["14,my.n=1", "15,my.n=2"])
+    assert "random() gives 15,my.n=2 other data" in all_notes(run)
+    assert ["results differ" in notes for notes in notes_by_row(run)] == [False, True]
 
 
 def test_aliases_and_details_are_no_part_of_a_shape():

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pgweigh.model import Value
 from pgweigh.script import meta
 from pgweigh.script.branches import Block, Skipped
+from pgweigh.script.classify import outer_words
 from pgweigh.script.limits import Budget
 from pgweigh.script.statement import Statement
 from pgweigh.script.tokens import tokens
@@ -121,7 +122,7 @@ class Session:
             undone = statement.command in ("ROLLBACK", "ABORT")
             self.in_transaction = False
             self._set_strings(self._on_rollback if undone else self._on_commit, local=False)
-            self.in_transaction = bool(re.search(r"(?i)\band\s+chain", statement.body))
+            self.in_transaction = list(outer_words(statement.body))[-2:] == ["AND", "CHAIN"]
 
 
 def gset_targets(statement: Statement, names: Iterable[str]) -> list[str]:
@@ -141,7 +142,7 @@ def ends_transaction(statement: Statement) -> bool:
     return (
         statement.is_transaction_control
         and statement.command in ("COMMIT", "END", "ROLLBACK", "ABORT", "PREPARE")
-        and not re.search(r"(?i)\s(?:to|prepared)\s", statement.body)
+        and {"TO", "PREPARED"}.isdisjoint(outer_words(statement.body))
     )
 
 

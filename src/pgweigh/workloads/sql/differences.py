@@ -33,14 +33,17 @@ def _random_stream(side: Side) -> int:
 
 
 class Comparer:
-    """`scripts` are the measured one and then any set-up. `rehearse` runs a build again."""
+    """`scripts` are the measured one and then any set-up.
+
+    `rehearse` runs these steps of the baseline again; if told so, with other random numbers.
+    """
 
     def __init__(
         self,
         sides: Sequence[Side],
         scripts: Sequence[Script],
         findings: Mapping[str, ScriptTrial],
-        rehearse: Callable[[Side], ScriptTrial],
+        rehearse: Callable[[frozenset[range], bool], ScriptTrial],
         open_session: Callable[[Side], SqlSession],
         *,
         from_snapshot: bool,
@@ -50,7 +53,7 @@ class Comparer:
         self._scripts = scripts
         self._findings = findings
         self._open_session = open_session
-        self._baseline_again = functools.cache(lambda: rehearse(self._baseline))
+        self._baseline_again = functools.cache(rehearse)
 
     def notes(self, steps: Sequence[Step]) -> Iterator[Note]:
         first_occurrences = list({step.label: step for step in reversed(steps)}.values())[::-1]
@@ -65,18 +68,28 @@ class Comparer:
                     level="warning",
                 )
         for side in self._others:
-            if _random_stream(side) != _random_stream(self._baseline) and any(
-                script.mentions("random", "random_normal") for script in self._scripts
-            ):
-                yield Note(
-                    f"random() gives {side.name} other data than {self._baseline.name}, since its "
-                    "generator changed between them. Their results were not compared.",
-                    build=side.name,
-                )
-                continue
-            for step in steps:
-                if note := self._result_note(step, side):
-                    yield note
+            yield from self._result_notes(steps, side)
+
+    def _result_notes(self, steps: Sequence[Step], side: Side) -> Iterator[Note]:
+        base, scripts = self._baseline, self._scripts
+        other_data = _random_stream(side) != _random_stream(base) and any(
+            script.mentions("random", "random_normal") for script in scripts
+        )
+        # Another seed shows which results depend on random(), unless the script chooses its own.
+        seeded = other_data and any(script.mentions("setseed", "seed") for script in scripts)
+        if other_data:
+            which = "Their results" if seeded else "Results that depend on it"
+            yield Note(
+                f"random() gives {side.name} other data than {base.name}, since its generator "
+                f"changed between them. {which} were not compared.",
+                build=side.name,
+            )
+        # First as if a second run showed nothing, to learn which steps need one.
+        spans = frozenset(s.span for s in steps if self._result_note(s, side, ScriptTrial))
+        for step in steps:
+            if step.span in spans and not seeded:
+                again = functools.partial(self._baseline_again, spans, other_data)
+                yield from filter(None, [self._result_note(step, side, again)])
 
     def _shape(self, step: Step, side: Side) -> Shape:
         finding = self._findings[side.name].of(step.span)
@@ -128,7 +141,7 @@ class Comparer:
                         shapes[step.span.start].add(shape(plan))
         return shapes
 
-    def _result_note(self, step: Step, side: Side) -> Note | None:
+    def _result_note(self, step: Step, side: Side, again: Callable[[], ScriptTrial]) -> Note | None:
         base = self._baseline
         old, new = (_answer(self._findings[each.name], step) for each in (base, side))
         if old is None or new is None:
@@ -139,7 +152,7 @@ class Comparer:
         found = difference(
             old,
             new,
-            lambda: _answer(self._baseline_again(), step),
+            lambda: _answer(again(), step),
             ordered=is_ordered(text),
             tolerance=float_tolerance(base.build.major, side.build.major),
         )

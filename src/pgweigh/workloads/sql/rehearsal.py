@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pgweigh.cluster import StatementFailure
@@ -39,6 +39,8 @@ class StepTrial:
     warnings: tuple[str, ...] = ()
     caches_plans: bool = False
     """It runs a prepared statement, or code that plans queries of its own."""
+    inherits_plans: bool = False
+    """It calls a function and plans nothing, perhaps thanks to the session's earlier calls."""
     custom_plans: bool = False
     """Its repeats do its work only while generic plans are ruled out."""
     reads_nothing: bool = False
@@ -108,11 +110,14 @@ class Rehearser:
         # A script that makes its own tables may leave them empty on purpose, to time planning.
         self._expects_data = self._script.parts or any(map(is_dump, session.context.spec.setups))
 
-    def rehearse(self, unfinished: dict[range, StepTrial]) -> ScriptTrial:
+    def rehearse(
+        self, unfinished: dict[range, StepTrial], files: Container[range] | None
+    ) -> ScriptTrial:
         player, findings = self._player, ScriptTrial(unfinished=unfinished)
         if self._script.parts:
-            for span in [span for span in self._spans if span not in unfinished]:
-                self._rehearse_file(span, findings)
+            for span in self._spans:
+                if span not in unfinished and (files is None or span in files):
+                    self._rehearse_file(span, findings)
         else:
             self._rehearse_script(findings)
         player.executed.update(index for span in unfinished for index in span)
@@ -201,6 +206,7 @@ class Rehearser:
         if needs_data and only_queries and counts.scans and (empty or not tables):
             empty = readiness.all_empty(psql, tables, counts.scans)
         trial = replace(trial, caches_plans=repeater.uses_plan_cache(own), reads_nothing=empty)
+        trial = replace(trial, inherits_plans=bool(own.scans) and not trial.caches_plans)
         try:
             with self._patience.trying((span, "again")):
                 trial = self._try_repeats(repeater, trial, own, before)

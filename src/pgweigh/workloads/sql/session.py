@@ -131,6 +131,7 @@ class SqlSession(Session):
             self._connection.close()
             self.player.attach(self._connect(self._place.session_state))
         self._file = file
+        self.player.reseed(file.start)
 
     @contextlib.contextmanager
     def contained(self) -> Iterator[None]:

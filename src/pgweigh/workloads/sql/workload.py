@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterator
+import copy
+from collections.abc import Callable, Container, Hashable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -91,9 +93,7 @@ class Sql(Workload[SqlSpec]):
             lambda side: self._snapshot(side, self._places[side.name], position)
         )
 
-    def _snapshot(
-        self, side: Side, earlier: StartingPlace, position: int, key: Hashable = None
-    ) -> StartingPlace:
+    def _snapshot(self, side: Side, earlier: StartingPlace, position: int) -> StartingPlace:
         context, script = self.context, self._script
 
         def make(path: Path) -> StartingPlace:
@@ -115,7 +115,7 @@ class Sql(Workload[SqlSpec]):
                     )
                 return StartingPlace(path, player.bookmark(), state.capture(player))
 
-        return context.snapshots.derived(self, (side.name, key), make)
+        return context.snapshots.derived(self, side.name, make)
 
     def rehearse(self) -> Rehearsal:
         apart = self.spec.cold or len(self.context.sides) > hardware.usable_cpus()
@@ -210,7 +210,8 @@ class Sql(Workload[SqlSpec]):
         later = (each for each in steps if each.span.start > step.span.start)
         return [Note(text, each.label, build=build, level="voids") for each in later]
 
-    def _rehearse_alone(self, side: Side) -> ScriptTrial:
+    def _rehearse_alone(self, side: Side, files: Container[range] | None = None) -> ScriptTrial:
+        """`files` are the steps of a query set that are wanted, if not all."""
         only_once: set[range] = set()
         postponed: set[range] = set()
         own: dict[range, Counts] | None = None
@@ -221,7 +222,7 @@ class Sql(Workload[SqlSpec]):
             with self._open(CountingSession, side, RoundContext(patience)) as session:
                 rehearser = Rehearser(session, patience, custom_settings, only_once, own)
                 try:
-                    findings = rehearser.rehearse(unfinished)
+                    findings = rehearser.rehearse(unfinished, files)
                 except NotRepeatable as error:
                     only_once.add(error.span)
                     continue
@@ -239,18 +240,18 @@ class Sql(Workload[SqlSpec]):
             else:
                 return findings
 
-    def _rehearse_afresh(self, side: Side) -> ScriptTrial:
-        """With its set-up run again too, which may read the clock or draw unseeded numbers."""
-        kept = self._places[side.name]
-        again = "again" if self._scripts[1:] else None  # a dump gives the same data each time
-        place = StartingPlace(self.context.set_up(side, key=again))
+    def _rehearse_afresh(self, spans: Container[range], other_seed: bool) -> ScriptTrial:
+        """The baseline, with its set-up too, which may read the clock or draw random numbers."""
+        twin, study, side = copy.copy(self), self.context.study, self.context.sides[0]
+        options = study.options.model_copy(update={"seed": study.options.seed + other_seed})
+        twin.context = replace(self.context, study=study.model_copy(update={"options": options}))
+        twin._unfinished = {side.name: dict(self._unfinished[side.name])}
+        key = ("again", other_seed) if self._scripts[1:] else None  # dumps give the same data
+        place = StartingPlace(twin.context.set_up(side, key=key))
         if (position := self._script.snapshot_at) is not None:
-            place = self._snapshot(side, place, position, "again")
-        self._places[side.name] = place
-        try:
-            return self._rehearse_alone(side)
-        finally:
-            self._places[side.name] = kept
+            place = twin._snapshot(side, place, position)
+        twin._places = {side.name: place}
+        return twin._rehearse_alone(side, spans)
 
     def _automatic_snapshot(
         self, rows: tuple[Row, ...], findings: dict[str, ScriptTrial]
@@ -273,6 +274,8 @@ class Sql(Workload[SqlSpec]):
             tried = [span for span in spans if span not in found.unfinished]
             read_only = all(s in found.by_span and found.by_span[s].read_only for s in tried)
             if not read_only or first not in found.restart_safe_at:
+                return None
+            if any(found.by_span[span].inherits_plans for span in tried):
                 return None
         saved = min(found.restart_safe_at[first] for found in findings.values())
         return first if saved > _SLOW_SETUP_SECONDS else None
