@@ -144,6 +144,24 @@ def test_a_file_that_ends_its_backend_or_server_costs_only_itself(
     assert words in " ".join(str(run.errors[0]).split())
 
 
+def test_a_crash_that_comes_only_after_the_rehearsal_costs_one_file_too(folder, short_rounds):
+    (folder / "q1.sql").write_text(
+        "\\set late `test -e ran && echo true || echo false; touch ran`\n"
+        "create function f(late bool) returns void language plpgsql as $$ begin\n"
+        "if late then copy (select 1) to program 'kill -9 $PPID'; end if; end $$;\nselect f(:late);"
+    )
+    run = pgweigh.run(
+        folder,
+        setup=folder / "schema.sql",
+        builds=["18"],
+        metrics=["rows_read", "wal_bytes", "wal_records"],
+        out=folder.parent / "run",
+        options=pgweigh.Options(rounds=1),
+    )
+    assert {r.step: r.value for r in run.results if r.metric == "rows_read"}["q2"] == 999
+    assert {r.step for r in run.results if r.value is None} == {"q1"}
+
+
 def test_a_file_that_would_starve_the_others_waits_for_them():
     def rows(seconds, left, first):
         steps = [

@@ -123,7 +123,7 @@ class Measurement:
     def _outline(self) -> None:
         self._plans, notes = self._choose(self._apart)
         found, host = self._rehearsal, socket.gethostname()
-        notes = [*found.notes, *notes, *cold_in_memory(self._context)]
+        notes = [*self._context.notes, *found.notes, *notes, *cold_in_memory(self._context)]
         outline = Outline(self.point, found.rows, tuple(notes), found.plans, host)
         outline = replace(outline, query_set=found.query_set, round_trips=found.round_trips)
         self._record(

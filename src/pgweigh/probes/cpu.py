@@ -34,4 +34,6 @@ class CpuByServerProbe(Probe):
         yield readings
         readings.append(Reading("primary_cpu", max(0.0, primary() - before[0])))
         subject.settle()
-        readings.append(Reading("follower_cpu", max(0.0, follower.cpu_seconds() - before[1])))
+        readings.append(
+            Reading("follower_cpu", round(max(0.0, follower.cpu_seconds() - before[1]), 9))
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -122,16 +123,24 @@ class SqlSession(Session):
         left = self.traces.get(self._file, Trace.DATA) if self._file else Trace.NONE
         self.player.jump(file.start)
         if left is Trace.DATA or self.server.pid is None:
-            self.stack.close()
-            self._monitor = None
-            self.group.servers.clear()
-            self.group.clients.clear()
-            self.__enter__()
+            self._start_afresh()
         elif left is Trace.SESSION or self.player.psql.ended:
             self._connection.close()
             self.player.attach(self._connect(self._place.session_state))
         self._file = file
         self.player.reseed(file.start)
+
+    def _start_afresh(self) -> None:
+        self.stack.close()
+        self._monitor = None
+        self.group.servers.clear()
+        self.group.clients.clear()
+        self.__enter__()
+
+    def monitor(self) -> Psql:
+        if self._file and not self._reached and self.server.pid is None:
+            self._start_afresh()  # the probes of the file that crashed it still ask
+        return super().monitor()
 
     @contextlib.contextmanager
     def contained(self) -> Iterator[None]:
@@ -217,6 +226,6 @@ class SqlSession(Session):
 
 
 def _crash(error: RunFailed) -> str:
-    """With the line of the server's log that names the process, if it is at hand."""
-    lines = (line for line in (error.detail or "").splitlines() if "(PID " in line)
-    return ": ".join(["the server crashed", *[line.split(":  ")[-1] for line in lines][:1]])
+    """With the cause from the server's log, but no process ID, so that all rounds agree."""
+    cause = re.search(r"\(PID \d+\) (.*)", error.detail or "")
+    return f"the server crashed: a process {cause[1]}" if cause else "the server crashed"
