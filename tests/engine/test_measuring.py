@@ -94,7 +94,7 @@ def test_a_settled_query_is_left_out_unless_a_later_one_needs_it(weigh, monkeypa
     monkeypatch.setattr("pgweigh.engine.agreement.SUSPECT", 1e9)
     for first, last in (("1", "1"), ("set_config('my.n', '7', false)", f"1 / ({N} = '7')::int")):
         run = weigh(f"select {first} as first;\nselect 'last', {last};", rounds=None)
-        assert [result.rounds for result in run.results] == [2, 3]
+        assert [result.rounds for result in run.results] == [2 if first == "1" else 3, 3]
         assert not any(result.voided for result in run.results)
 
 

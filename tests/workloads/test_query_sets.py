@@ -99,7 +99,7 @@ def test_a_glob_or_several_files_are_a_set_too(folder, form):
 
 def test_each_file_meets_the_set_up_s_data_and_all_definitions(folder, short_rounds):
     whole = "select 1 / (count(*) = 999)::int from sale where dear(id);"
-    (folder / "a-purge.sql").write_text("delete from sale;")
+    (folder / "a-purge.sql").write_text("select purge();")
     (folder / "b-quiet.sql").write_text("select purge() \\gset\nselect 1;")
     (folder / "more").mkdir()
     (folder / "more/q2.sql").write_text(whole)

@@ -39,6 +39,13 @@ def test_repeats_keep_the_custom_plans_of_prepared_statements_and_functions(weig
     assert any("using rare" in each.plans["18"] for each in run.analysis.plans)
 
 
+def test_taking_a_plan_does_not_count_as_a_call_of_a_function_that_the_planner_runs(weigh):
+    script = TICKETS.replace("returns void", "returns void immutable")
+    script += "".join(f"select {n}, newest('open', 1);\n" for n in range(3))
+    run = weigh(script, ["18"], metrics=["time", "rows_read"])
+    assert (rows_read(run), repeated(run)) == ([5] * 3, [True] * 3)
+
+
 def test_a_statement_that_the_script_took_to_a_generic_plan_keeps_that_one(weigh):
     script = TICKETS.replace("\\timing on", "execute newest('closed');\n" * 6 + "\\timing on")
     run = weigh(script + "execute newest('open');", ["18"], metrics=["time", "rows_read"])

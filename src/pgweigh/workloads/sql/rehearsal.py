@@ -180,8 +180,9 @@ class Rehearser:
         session.before_turn(step)
         psql, statements = self._player.psql, self._script.statements[span.start : span.stop]
         repeater = Repeater(session, step)
-        # EXPLAIN would count as an execution of a prepared statement.
-        plan = self.plan = "" if repeater.prepared else plans.explain(psql, statements)
+        # To the plan cache, EXPLAIN is one more execution of whatever it binds or evaluates.
+        later = repeater.prepared or (repeater.planning_runs_code and self._postpones(span))
+        plan = self.plan = "" if later else plans.explain(psql, statements)
         compared = len(session.context.sides) > 1
         compared &= not any(statement.command == "EXPLAIN" for statement in statements)
         types = answers.column_types(psql, statements) if compared else []
@@ -203,8 +204,6 @@ class Rehearser:
             trial = replace(trial, answer=answer, unread=answer is None)
         counts = self.own[span] = repeater.end_count()
         own = (self._earlier or {}).get(span, counts)
-        if needs_data and only_queries and counts.scans and (empty or not tables):
-            empty = readiness.all_empty(psql, tables, counts.scans)
         trial = replace(trial, caches_plans=repeater.uses_plan_cache(own), reads_nothing=empty)
         trial = replace(trial, inherits_plans=bool(own.scans) and not trial.caches_plans)
         try:
@@ -212,6 +211,8 @@ class Rehearser:
                 trial = self._try_repeats(repeater, trial, own, before)
         except NeverEnds:
             raise NotRepeatable(span) from None
+        if needs_data and trial.read_only and counts.scans and (empty or not tables):
+            trial = replace(trial, reads_nothing=readiness.all_empty(psql, tables, counts.scans))
         if trial.caches_plans and not (trial.read_only or trial.custom_plans):
             self.disturbed += [span] * (counts.plans != own.plans or not counts.reads_like(own))
         if repeater.prepared and not self._postpones(span):

@@ -42,8 +42,9 @@ _LOG_EACH_PLANNING = """
 _MODE = "SELECT pg_catalog.current_setting('plan_cache_mode', true)"
 _CURSORS = "SELECT 1 FROM pg_catalog.pg_cursors WHERE name <> ''"
 _FUNCTIONS = """
-    SELECT DISTINCT pg_catalog.lower(proname) FROM pg_catalog.pg_proc WHERE oid >= 16384
-       AND prolang IN (SELECT oid FROM pg_catalog.pg_language WHERE lanname !~ '^(c|internal)$')
+    SELECT DISTINCT pg_catalog.lower(proname), provolatile
+      FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = prolang
+     WHERE p.oid >= 16384 AND lanname NOT IN ('c', 'internal')
 """
 
 
@@ -104,12 +105,18 @@ def executes_prepared(statement: Statement) -> bool:
     return statement.command == "EXECUTE" or (statement.is_explainable and "EXECUTE" in words)
 
 
-def _calls_code(psql: Psql, statements: Sequence[Statement]) -> bool:
-    """Whether they name a function of the user's, or their plans do, which show through views."""
-    if not (functions := {name for (name,) in psql.ask(_FUNCTIONS)}):
-        return False
-    texts = [*(each.body for each in statements), plans.explain(psql, statements, verbose=True)]
-    return any(unquote(word) in functions for text in texts for word in code_words(text))
+def _volatilities(psql: Psql, statements: Sequence[Statement]) -> set[str]:
+    """Of the user's functions that they name, or else their plans do, which show through views."""
+    functions = psql.ask(_FUNCTIONS)
+
+    def named_in(text: str) -> set[str]:
+        words = set(map(unquote, code_words(text)))
+        return {volatility for name, volatility in functions if name in words}
+
+    if not functions:
+        return set()
+    own = set[str]().union(*(named_in(statement.body) for statement in statements))
+    return own or named_in(plans.explain(psql, statements, verbose=True))
 
 
 def wrote_more_than_hints(monitor: Psql, start: int, end: int) -> bool:
@@ -128,13 +135,15 @@ class Repeater:
         self.prepared = any(map(executes_prepared, statements))
         self._own_plans = sum(s.is_explainable and not executes_prepared(s) for s in statements)
         self._prints_times = any(s.command == "EXPLAIN" for s in statements)
-        self._was_generic = self._has_cursors = False
+        self.planning_runs_code = self._was_generic = self._has_cursors = False
         # Reading the counts is slow, and without code nothing can change what a query scans.
         self._counts_scans = self.prepared or any(s.command in ("DO", "CALL") for s in statements)
         if any(statement.is_explainable or statement.is_query for statement in statements):
             with contextlib.suppress(StatementFailed):
                 self._has_cursors = bool(self._psql.ask(_CURSORS))
-                self._counts_scans = self._counts_scans or _calls_code(self._psql, statements)
+                called = set() if self._counts_scans else _volatilities(self._psql, statements)
+                self._counts_scans |= bool(called)
+                self.planning_runs_code = bool(called - {"v"})
 
     def run(self, executions: int = 1) -> Execution:
         session, works = self._session, []
