@@ -81,7 +81,8 @@ class Run:
     def bundle(self, path: PathLike, *, with_data: bool = False) -> Packed:
         """Write one .tar.gz file, from which anyone can print or repeat the run.
 
-        It holds no password, host name or directory of the user's, and dumps only `with_data`.
+        It holds no password, host name or directory of the user's, and dumps and logs only
+        `with_data`.
         """
         place = [b.name for b in self.analysis.manifest.builds].index(self.analysis.baseline)
 

@@ -114,6 +114,28 @@ class QueryPlan:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """One shape of statement in an application's log, and what became of it."""
+
+    shape: str
+    """Its text, without any value."""
+    calls: int
+    seconds: float
+    """Of all its calls, as logged; 0 if the log has no durations."""
+    step: str | None = None
+    """Its row, if it is timed."""
+    reason: str | None = None
+    """Why it cannot be run."""
+    error: str | None = None
+    fails_on: tuple[str, ...] = ()
+    """The builds that cannot run it, if another can."""
+    plan_changed: bool = False
+    values_from: str | None = None
+    values: tuple[str, ...] = ()
+    """The sets of values that its row is timed with."""
+
+
+@dataclass(frozen=True)
 class Outline:
     """What the rehearsal found at a point. A later outline of a point replaces an earlier one."""
 
@@ -135,6 +157,7 @@ class Outline:
     """By step, its label uncut, where that is longer."""
     sql: dict[str, str] = field(default_factory=dict)
     """By step, its statements."""
+    application: tuple[Usage, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -146,6 +169,16 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Cure:
+    """A setting with which a build was measured to lose a row's regression."""
+
+    step: str
+    build: str
+    setting: str
+    """As `name=value`."""
+
+
+@dataclass(frozen=True)
 class Ending:
     """Why a point got no more rounds. A later ending of a point replaces an earlier one."""
 
@@ -153,6 +186,7 @@ class Ending:
     reason: Literal["settled", "fixed", "round limit", "time limit", "failed"]
     failure: Failure | None = None
     notes: tuple[Note, ...] = ()
+    cures: tuple[Cure, ...] = ()
 
 
 @dataclass(frozen=True)

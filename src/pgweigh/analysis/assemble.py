@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pgweigh.analysis.applications import on_the_rest
 from pgweigh.analysis.builds import build_notes
 from pgweigh.analysis.coverage import coverage_notes, coverage_of, reached_in
 from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts, wording
@@ -36,6 +37,7 @@ def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
     notes = [
         *(build_notes(builds, manifest.settings) if records else ()),
         *general,
+        *(note for p in records if p.outline for note in on_the_rest(p.outline.application)),
         *(coverage_notes(manifest, coverage) if as_run and any(p.rounds for p in records) else ()),
         *footnotes.unused(),
         *_unmatched_notes(points),

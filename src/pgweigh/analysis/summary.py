@@ -22,12 +22,13 @@ def _summary(rows: Sequence[Result]) -> Summary:
     first, tally = rows[0], Counter(row.verdict for row in rows)
     counts = (tally["better"], tally["worse"], tally["same"], tally["unclear"])
     summary = Summary(first.workload, first.params, first.build, first.metric, *counts)
-    if not (sound := [row for row in rows if _has_ratio(row)]):
+    if not (sound := [row for row in rows if has_ratio(row)]):
         return summary
     logs = [_log_ratios(row) for row in sound]
     mean = math.exp(sum(math.log(row.ratio or 1) for row in sound) / len(sound))
-    values = [row.value or 0.0 for row in sound]
-    before, after = sum(row.baseline_value or 0.0 for row in sound), sum(values)
+    values = [(row.value or 0.0) * (row.calls or 1) for row in sound]
+    before = sum((row.baseline_value or 0.0) * (row.calls or 1) for row in sound)
+    after = sum(values)
     return replace(
         summary,
         rows=len(sound),
@@ -43,7 +44,7 @@ def _summary(rows: Sequence[Result]) -> Summary:
     )
 
 
-def _has_ratio(row: Result) -> bool:
+def has_ratio(row: Result) -> bool:
     if not row.ratio or row.voided or row.lower_bound or row.baseline_lower_bound:
         return False
     counted = (each for each in row.observations if each.counted)

@@ -88,6 +88,10 @@ class Result:
     """In a review, for a changed row: a study file, relative to the run directory."""
     sql: str | None = None
     """The step's statements, whole."""
+    calls: int | None = None
+    """How often the application ran it."""
+    cure: str | None = None
+    """A setting that was measured to bring back the baseline's speed."""
 
     @property
     def point(self) -> Point:
@@ -127,7 +131,7 @@ class Summary:
     baseline_total: float | None = None
     total: float | None = None
     total_interval: tuple[float, float] | None = None
-    """Of `total / baseline_total`."""
+    """Of `total / baseline_total`. In an application's totals each row counts `calls` times."""
 
     @property
     def point(self) -> Point:

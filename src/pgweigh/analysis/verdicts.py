@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pgweigh import stats
-from pgweigh.analysis import cells
+from pgweigh.analysis import applications, cells
 from pgweigh.analysis.builds import can_relink, same_code
 from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts
 from pgweigh.analysis.points import PointRecords, counted_rounds
@@ -46,6 +46,10 @@ class PointResults:
         self.counted = {id(round_) for round_ in counted}
         self._counted_readings = cells.readings_by_cell(counted)
         self._comparisons = cells.count_comparisons(manifest, self._counted_readings)
+        usages = records.outline.application if records.outline else ()
+        self._usages = {usage.step: usage for usage in usages}
+        cures = records.ending.cures if records.ending else ()
+        self._cures = {(cure.step, cure.build): cure.setting for cure in cures}
         self._measured_steps = dict.fromkeys(step for step, _ in self.readings)
 
     def results(self, context: Context) -> Iterator[Result]:
@@ -120,6 +124,11 @@ class PointResults:
         outline = self.records.outline
         if _is_mostly_round_trip(result) and (outline is None or outline.round_trips):
             notes.append(Note(_ROUND_TRIP_NOTE))
+        if usage := self._usages.get(step):
+            result = replace(result, calls=usage.calls)
+            notes.append(Note(applications.on_row(usage)))
+        if metric.name == "time" and names[0] == manifest.builds[0].name:
+            result = replace(result, cure=self._cures.get((step, build.name)))
         return replace(result, notes=texts(notes), warnings=loud_texts(notes))
 
     def _why_no_value(self) -> str:

@@ -25,7 +25,7 @@ def report(
         typer.Option(metavar="FILE.tar.gz", help="Also write one file that repeats the run."),
     ] = None,
     with_data: Annotated[
-        bool, typer.Option("--with-data", help="Put dumps in the bundle, and not just digests.")
+        bool, typer.Option("--with-data", help="Put dumps and logs in the bundle, not digests.")
     ] = False,
 ) -> None:
     """Print the report of an earlier run, a bundle or a bisection."""

@@ -16,7 +16,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[FILE]...",
-            help="A psql script, a C file, a study, an earlier run, a bundle, or - for stdin. "
+            help="A psql script, a log, a C file, a study, a run, a bundle, or - for stdin. "
             "Several files, a folder or a glob are a query set.",
         ),
     ] = None,

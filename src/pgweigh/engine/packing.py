@@ -18,6 +18,7 @@ from pgweigh.builds.sources import MAX_SOURCE_MEGABYTES
 from pgweigh.engine.anonymity import Directories, Hosts, absolute_paths
 from pgweigh.engine.bundles import SUFFIXES, TOP, seal
 from pgweigh.engine.keeping import INPUTS, ONLY_DIGEST, SOURCES
+from pgweigh.engine.logged_values import without_logged_values
 from pgweigh.engine.manifest import refuse_changed_inputs
 from pgweigh.engine.restoring import find_by_digest
 from pgweigh.errors import BadInput
@@ -84,7 +85,9 @@ class _Draft:
             if archives.stays_inside(os.path.relpath(name, root))
         }
         self._code = set(_code_of(manifest.study))
-        self._dumps = set(filter(self._is_dump, self._inputs))
+        workloads = manifest.study.get("workloads", {}).values()
+        logs = absolute_paths(log for workload in workloads for log in workload.get("log", ()))
+        self._dumps = {file for file in self._inputs if file in logs or self._is_dump(file)}
         self._texts = {
             file: text
             for file in self._inputs.keys() - self._dumps
@@ -121,6 +124,7 @@ class _Draft:
             ),
         )
         data = dataclasses.replace(self._data, manifest=manifest)
+        data = data if self._with_data else without_logged_values(data)
         data = masked_run(data, self._passwords, self._edit)
         written = RunDirectory.create(self.folder, data.manifest)
         for record in data.records:

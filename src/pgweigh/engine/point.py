@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pgweigh.analysis import Result
 from pgweigh.analysis.verdicts import NO_TIME
 from pgweigh.deadline import Deadline
-from pgweigh.engine import agreement, planning, profiling, tracing
+from pgweigh.engine import agreement, curing, planning, profiling, tracing
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.observe import TIMED
 from pgweigh.engine.policy import DEFAULT_SECONDS, NextRound, Reason, next_round
@@ -91,6 +92,10 @@ class Measurement:
             if not self.workload:
                 self._rehearse()
             ending = Ending(self.point, self._all_rounds())
+            if regressions := self._regressions():
+                self._status("looking for cures")
+                search = curing.Search(self._workload, self._plans, self._run.claim.cpu)
+                ending = search.conclude(ending, regressions)
             self._refuse_failed_steps()
         except PgweighError as error:
             ending = failed_ending(self.point, error)
@@ -126,6 +131,7 @@ class Measurement:
         notes = [*self._context.notes, *found.notes, *notes, *cold_in_memory(self._context)]
         outline = Outline(self.point, found.rows, tuple(notes), found.plans, host)
         outline = replace(outline, query_set=found.query_set, round_trips=found.round_trips)
+        outline = replace(outline, application=found.application)
         self._record(
             replace(outline, metrics=self._context.metrics, titles=found.titles, sql=found.sql)
         )
@@ -150,7 +156,10 @@ class Measurement:
         while True:
             if self._rounds and not self._traced:
                 self._trace()
-            wanted = next_round(agenda, self._rounds, self._share.remaining())
+            left = self._share.remaining()
+            if self._options.max_time and self._regressions():
+                left = max(0.0, left - curing.SHARE_OF_TIME * self._options.max_time)
+            wanted = next_round(agenda, self._rounds, left)
             if self._rehearsal.query_set:
                 wanted = self._fairly(wanted, agenda.purposes[0])
             if not isinstance(wanted, NextRound):
@@ -175,6 +184,11 @@ class Measurement:
                 finished = self._checked(performance, wanted)
             if finished.samples or not performance.round.samples:
                 self._keep(finished)
+
+    def _regressions(self) -> list[Result]:
+        if not self._rehearsal.query_set:
+            return []
+        return curing.regressions(self._manifest, self.point, self._rehearsal, self._rounds)
 
     def _fairly(self, wanted: NextRound | Reason, purpose: Purpose) -> NextRound | Reason:
         """In a query set, a file that would take most of the time waits for the others."""

@@ -100,7 +100,7 @@ def find_by_digest(original: Path, digest: str, beside: Path | None) -> Path:
     raise BadInput(
         f"this file {'has changed' if present else 'is gone'}, and the run kept only its digest",
         detail=f"Its SHA-256 is {digest}.",
-        hint="Put a copy in the current directory. A bundle holds dumps only with --with-data.",
+        hint="Put a copy in the current directory. Bundles hold data only with --with-data.",
         where=str(original),
     )
 

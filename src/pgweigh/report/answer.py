@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pgweigh.analysis import Analysis, Result
 from pgweigh.analysis.notes import listed
 from pgweigh.report import figures
+from pgweigh.report.applications import on_applications
 from pgweigh.report.query_sets import rank
 from pgweigh.report.review import review_answer
 from pgweigh.report.table import metric_title
@@ -20,7 +21,8 @@ _TOLD_IN_FULL = 4
 def answer(analysis: Analysis) -> str:
     if analysis.review:
         return " ".join(review_answer(analysis, analysis.review))
-    return " ".join([*_comparisons(analysis), *_troubles(analysis)]) or "Nothing was measured."
+    sentences = [*on_applications(analysis), *_comparisons(analysis), *_troubles(analysis)]
+    return " ".join(sentences) or "Nothing was measured."
 
 
 def _comparisons(analysis: Analysis) -> Iterator[str]:
@@ -60,7 +62,11 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
 
 
 def _mean_of_queries(analysis: Analysis, build: str) -> Iterator[str]:
-    sets = {point for point, outline in analysis.outlines.items() if outline.query_set}
+    sets = {
+        point
+        for point, outline in analysis.outlines.items()
+        if outline.query_set and not outline.application
+    }
     own = [
         s for s in analysis.summary if s.point in sets and (s.build, s.metric) == (build, "time")
     ]

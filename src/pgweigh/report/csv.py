@@ -26,7 +26,7 @@ _AFTER_INTERVAL = ("rounds", "schedule", "verdict", "changed", "threshold")
 def render_csv(analysis: Analysis) -> str:
     variables = list(dict.fromkeys(name for r in analysis.results for name in r.params))
     header = [*_CELL, *_VALUES, "interval_low", "interval_high", *_AFTER_INTERVAL, "notes"]
-    header += [*_BOUNDS, *(f"params.{name}" for name in variables), "sql"]
+    header += [*_BOUNDS, *(f"params.{name}" for name in variables), "sql", "calls", "cure"]
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(_field, header))
@@ -45,6 +45,8 @@ def _row(result: Result, analysis: Analysis, variables: list[str]) -> list[objec
         *(getattr(result, name) for name in _BOUNDS),
         *(result.params.get(name) for name in variables),
         result.sql,
+        result.calls,
+        result.cure,
     ]
 
 

@@ -39,6 +39,11 @@ def render_json(analysis: Analysis) -> str:
         "disturbed": analysis.disturbed,
         "coverage": analysis.coverage,
         "review": analysis.review,
+        "application": tuple(
+            _plain(usage) | {"workload": point.workload, "params": dict(point.params)}
+            for point, outline in analysis.outlines.items()
+            for usage in outline.application
+        ),
     }
     return "{\n" + ",\n".join(f' "{key}": {_lines(v)}' for key, v in report.items()) + "\n}\n"
 

@@ -12,6 +12,7 @@ from pgweigh.report import figures
 _ALL_SHOWN = 25
 _SHOWN_GAINS = 15
 _SHOWN_DOUBTS = 5
+_WEIGHTED = ", weighted by calls"
 Rows = Mapping[str, Sequence[Result]]
 
 
@@ -50,8 +51,9 @@ def closing(rows: Rows, shown: Sequence[str], summaries: Sequence[Summary]) -> I
     for summary in summaries:
         own = [r for results in rows.values() for r in results if r.build == summary.build]
         if own[0].build == own[0].baseline:
-            total = sum(result.value or 0 for result in own)
-            yield f"Total of {len(own)} queries: {figures.quantity(total, own[0].unit)}."
+            total = sum((result.value or 0) * (result.calls or 1) for result in own)
+            weighted = _WEIGHTED * bool(own[0].calls)
+            yield f"Total of {len(own)} queries{weighted}: {figures.quantity(total, own[0].unit)}."
             continue
         words: dict[str, list[str]] = {}
         for result in sorted(own, key=rank):
@@ -61,7 +63,7 @@ def closing(rows: Rows, shown: Sequence[str], summaries: Sequence[Summary]) -> I
         owner = f" on {summary.build}" * (len(summaries) > 1)
         tally = listed(f"{len(steps)} {word}" for word, steps in words.items())
         yield " ".join([f"Of {len(own)} queries{owner}: {tally}.", *_means(summary, own)])
-        for word, steps in words.items():
+        for word, steps in words.items() if not own[0].calls else ():  # shapes have long names
             if hidden := [step for step in rows if step in steps and step not in shown]:
                 yield f"Not shown, {word}{owner}: {', '.join(hidden)}."
 
@@ -73,4 +75,4 @@ def _means(summary: Summary, rows: Sequence[Result]) -> Iterator[str]:
         totals = (summary.baseline_total, summary.total)
         before, after = (figures.quantity(total, rows[0].unit) for total in totals)
         change = figures.overall(summary.total / summary.baseline_total, summary.total_interval)
-        yield f"Total: {before} to {after}, {change}."
+        yield f"Total{_WEIGHTED * bool(rows[0].calls)}: {before} to {after}, {change}."

@@ -23,7 +23,7 @@ from pgweigh.textfile import open_text
 _SEARCHED_CHARACTERS = 4 << 20
 BUILD_PRODUCTS = ("*.o", "*.so", "*.bc", "tmp_check")
 """Those of the user's own last `make` were built against some other server."""
-_NOT_SCRIPTS = ("extensions", "dump", "patches", "specs")
+_NOT_SCRIPTS = ("extensions", "dump", "log", "patches", "specs")
 
 
 def _is_script(path: Path, place: Place) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 KINDS = {
     "sql": "pgweigh.workloads.sql.workload:Sql",
+    "application": "pgweigh.workloads.application.workload:Application",
     "pgbench": "pgweigh.workloads.pgbench.workload:Pgbench",
     "command": "pgweigh.workloads.command:Command",
     "recovery": "pgweigh.workloads.recovery.workload:Recovery",

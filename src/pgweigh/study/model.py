@@ -83,6 +83,8 @@ class BaseWorkload(Swept):
     """It cannot be repeated on one cluster, and so is neither rehearsed nor warmed up."""
     links_own_code: ClassVar[bool] = False
     """Its sessions link a module, in the layout that their round asks for."""
+    holds_real_data: ClassVar[bool] = False
+    """What it runs comes from a real server, as a dump does, and may name others."""
 
     kind: str = ""
     setup: fields.Files | None = None

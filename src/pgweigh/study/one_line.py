@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from pgweigh.errors import BadInput
+from pgweigh.logs import is_log
 from pgweigh.script import is_dump
 from pgweigh.study import paths, unsaved
 from pgweigh.study.document import Place
@@ -65,9 +67,12 @@ def sql_study(texts: Sequence[str]) -> StudyFile:
 
 
 def files_study(given: Sequence[str | Path]) -> StudyFile:
-    """A script or a C file; or files, folders and globs, which make a query set."""
+    """A script or a C file; logs; or files, folders and globs, which make a query set."""
     here = Path.cwd()
     named = [unsaved.saved(each, f"query{n or ''}.sql") for n, each in enumerate(given)]
+    if logs := _logs(named, here):
+        name = logs[0].name.partition(".")[0] if len(logs) == 1 else ""
+        return _study(name or "application", "application", (), log=logs)
     for each in named:
         _refuse_other_forms(each, alone=len(named) == 1)
     left_out: list[str] = []
@@ -80,6 +85,32 @@ def files_study(given: Sequence[str | Path]) -> StudyFile:
     paths.check_file(named[0], "script")
     kind, key = _KINDS_BY_SUFFIX.get(files[0].suffix.lower(), (DEFAULT_KIND, "script"))
     return _study(files[0].stem, kind, (), **{key: files[0]})
+
+
+def _logs(named: Sequence[Path], here: Path) -> tuple[Path, ...]:
+    """None unless logs are named, or a folder that holds logs and no queries."""
+    files: list[Path] = []
+    for each in named:
+        if not paths.is_directory(each):
+            files += paths.matches(str(each), here) or [each]
+        elif (inside := paths.matches(f"{glob.escape(str(each))}/*", here)) and not any(
+            file.suffix in SQL_SUFFIXES for file in inside
+        ):
+            files += [file for file in inside if is_log(file)] or [each]
+        else:
+            files.append(each)
+    logs = dict.fromkeys(filter(is_log, files))
+    # Rotation leaves empty files.
+    others = [f for f in files if f not in logs and not (f.is_file() and not f.stat().st_size)]
+    if logs and others:
+        if not paths.exists(others[0]):
+            _refuse_other_forms(others[0], alone=False)
+            raise paths.missing(others[0], "log")
+        raise BadInput(
+            f'"{others[0]}" is not a log, and cannot be run together with one',
+            hint=f"If it makes the tables, write --setup {others[0]}.",
+        )
+    return tuple(logs)
 
 
 def _refuse_other_forms(path: Path, *, alone: bool) -> None:

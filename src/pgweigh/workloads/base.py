@@ -16,7 +16,7 @@ from pgweigh.cluster.clock import Span
 from pgweigh.cluster.datadir import evict_tree, flush_tree
 from pgweigh.cluster.follower import Follower
 from pgweigh.deadline import Deadline
-from pgweigh.model import CheckResult, Note, Point, Purpose, QueryPlan
+from pgweigh.model import CheckResult, Note, Point, Purpose, QueryPlan, Usage
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.script import Script, is_dump, load_script
 from pgweigh.study import BaseWorkload, Study
@@ -58,6 +58,10 @@ class Step:
     """Why no other build may be up meanwhile, as a clause."""
     custom_plans: frozenset[str] = frozenset()
     """The builds on which its repeats must be kept from switching to generic plans."""
+    calls: int = 1
+    """One execution is so many calls of an application's, and values are for one call."""
+    settings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By build, what is set for this file of a query set alone."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class Rehearsal:
     titles: dict[str, str] = field(default_factory=dict)
     sql: dict[str, str] = field(default_factory=dict)
     """These two are by row, for reports."""
+    application: tuple[Usage, ...] = ()
 
     @property
     def rows(self) -> tuple[str, ...]:

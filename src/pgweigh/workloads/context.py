@@ -94,6 +94,8 @@ class PointContext:
     @functools.cached_property
     def holds_dump(self) -> bool:
         """Also one that a script includes, or that is run as the script."""
+        if self.spec.holds_real_data:
+            return True
         for path in (*self.spec.setups, *scripts_of(self.spec)):
             with contextlib.suppress(BadInput):  # data for \copy may be binary
                 if is_dump(path):

@@ -23,7 +23,7 @@ _SAMPLED_TABLES = """
 def explain(psql: Psql, statements: Sequence[Statement], *, verbose: bool = False) -> str:
     """Plain EXPLAIN runs nothing, so a statement's effects still happen once."""
     plans = []
-    for statement, settings in itertools.islice(_with_settings(statements), _EXPLAINED_PER_STEP):
+    for statement, settings in itertools.islice(with_settings(statements), _EXPLAINED_PER_STEP):
         block = rolled_back(psql) if settings else contextlib.nullcontext()
         # It may need what an earlier statement of its step creates.
         with contextlib.suppress(StatementFailed, Unreadable), block:
@@ -35,7 +35,7 @@ def explain(psql: Psql, statements: Sequence[Statement], *, verbose: bool = Fals
     return "\n\n".join(plans)
 
 
-def _with_settings(statements: Sequence[Statement]) -> Iterator[tuple[Statement, list[Statement]]]:
+def with_settings(statements: Sequence[Statement]) -> Iterator[tuple[Statement, list[Statement]]]:
     """Each statement that has a plan, with its step's SETs and RESETs that are then in force."""
     settings: list[Statement] = []
     at_begin = 0

@@ -13,6 +13,7 @@ from pathlib import Path
 from pgweigh.cluster import Bookmark, Player, Psql, StatementFailed, StatementFailure
 from pgweigh.cluster.clock import Span
 from pgweigh.cluster.datadir import flush_files
+from pgweigh.cluster.psql import quote_literal
 from pgweigh.errors import BadInput, OutOfTime, RunFailed
 from pgweigh.script import Script
 from pgweigh.workloads.base import RoundContext, Session, Step, Work
@@ -109,7 +110,7 @@ class SqlSession(Session):
         self._reached = False
         if self._script.parts:
             self._turn_to(self._script.part_at(step.span.start))
-            if step.span in self._passed_over:
+            if step.span in self._passed_over and self.side.name not in step.settings:
                 self._file = None
                 return
         with self.contained():
@@ -117,6 +118,15 @@ class SqlSession(Session):
             self.player.current = step.span.start
             self._reached = self.player.active
             self.hold_custom_plans(self._reached and self.side.name in step.custom_plans)
+            if step.settings and self._reached:
+                self._set(step.settings.get(self.side.name, {}))
+
+    def _set(self, settings: Mapping[str, str]) -> None:
+        """Until the next file, which gets a new session."""
+        assert self._file
+        self.traces[self._file] = max(self.traces.get(self._file, Trace.DATA), Trace.SESSION)
+        for name, value in settings.items():
+            self.player.psql.ask(set_config(name, value))
 
     def _turn_to(self, file: range) -> None:
         """Give a file of a query set the data and the session that it would have alone."""
@@ -201,7 +211,7 @@ class SqlSession(Session):
             spoils(f, step.span) for f in self.player.failures[known:]
         ):
             self._reached = False
-        return Work(executions if self._reached else 0, spans)
+        return Work(executions * step.calls if self._reached else 0, spans)
 
     def finish(self, step: Step) -> dict[str, float]:
         if self._reached and step.repeatable:
@@ -223,6 +233,10 @@ class SqlSession(Session):
 
     def printed(self) -> str:
         return self.player.psql.printed() + self.player.messages
+
+
+def set_config(name: str, value: str) -> str:
+    return f"SELECT pg_catalog.set_config({quote_literal(name)}, {quote_literal(value)}, false)"
 
 
 def _crash(error: RunFailed) -> str:

@@ -57,9 +57,10 @@ class SqlSpec(WorkloadWithStandby):
 class Sql(Workload[SqlSpec]):
     Spec = SqlSpec
 
-    def __init__(self, context: PointContext) -> None:
+    def __init__(self, context: PointContext, script: Script | None = None) -> None:
+        """`script` takes the place of the spec's."""
         super().__init__(context)
-        self._script = self.spec.load(context.load)
+        self._script = script or self.spec.load(context.load)
         self._scripts = [self._script, *context.setup_scripts()]
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
