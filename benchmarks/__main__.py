@@ -15,6 +15,7 @@ from pathlib import Path
 import experiments
 import verdicts
 from agreement import agreement
+from applications import application, large_log
 from contest import contest
 from layouts import layouts
 from operations import operations, two_minutes
@@ -56,6 +57,8 @@ PARTS = {
         set_ups,
         layouts,
         scaling,
+        application,
+        large_log,
     )
 }
 
