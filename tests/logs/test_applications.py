@@ -113,6 +113,13 @@ def test_a_regression_in_any_query_set_gets_its_cause_and_a_cure(run_on, tmp_pat
     assert "On b, it has another plan" in all_notes(run)
 
 
+@pytest.mark.parametrize("text", ["name,age\nBob,3\n", "Dec 1 host app[1]: started; ok;\n"])
+def test_a_file_that_is_neither_sql_nor_a_log_is_refused_by_name(tmp_path, text):
+    (path := tmp_path / "other.log").write_text(text)
+    with pytest.raises(BadInput, match=r"other\.log: this file is neither SQL"):
+        pgweigh.run(path, builds=["18"], out=tmp_path / "run")
+
+
 def test_a_log_does_not_go_with_a_script(tmp_path):
     (script := tmp_path / "q.sql").write_text("select 1")
     with pytest.raises(BadInput, match=r'q\.sql" is not a log'):

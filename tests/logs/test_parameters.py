@@ -13,6 +13,8 @@ select g, 'c' || g, case when g = 7 then 'O''Fallon' else 'Paris' end, date '200
   from generate_series(1, 100) g;
 create table sales.sale (id serial primary key, customer int references customer, amount numeric);
 insert into sales.sale (customer, amount) select least(g, 2), g from generate_series(1, 100) g;
+alter table customer add tags text[] default '{usual}';
+update customer set tags = '{odd}' where id = 1;
 analyze;
 """
 
@@ -40,7 +42,14 @@ def psql(server):
             "$1 = '2', $2 = '1'",
             "$1 = '1', $2 = '2'",
         ),
-        ("select 1 from customer where lower(town) like $1", "$1 = 'Paris%'", "$1 = 'O''Fallon%'"),
+        ("select 1 from customer where lower(town) like $1", "$1 = 'paris%'", "$1 = 'o''fallon%'"),
+        ("select 1 from customer where $1 = any(tags)", "$1 = 'usual'", "$1 = 'odd'"),
+        ("select 1 from customer where tags @> array[$1]", "$1 = 'usual'", "$1 = 'odd'"),
+        (
+            "select 1 from customer where (born, id) > ($1, $2)",
+            "$1 = '2000-02-20', $2 = '50'",
+            "$1 = '2000-04-09'",
+        ),
         (
             'insert into customer (town, "Name", id) values ($1, $2, $3)',
             "$1 = 'Paris', $2 = '~0', $3 = '101'",

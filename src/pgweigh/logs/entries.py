@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 SEVERITY = re.compile(
     r"(LOG|DETAIL|CONTEXT|HINT|LOCATION|STATEMENT|QUERY|ERROR|FATAL|PANIC|WARNING|NOTICE|INFO|DEBUG)"
-    r":  ?(?:[0-9A-Z]{5}: )?"
+    r":[ \xa0]{1,2}(?:[0-9A-Z]{5}: )?"
 )
 """It ends log_line_prefix. With log_error_verbosity = verbose, the SQLSTATE follows."""
 _PROCESS = re.compile(r"\[(\d+)[]:-]|\b(?:pid|proc\w*)[=: ](\d+)|\b([0-9a-f]{8}\.[0-9a-f]+)\b")

@@ -31,7 +31,7 @@ def open_log(path: Path, newline: str | None = "\n") -> Iterator[TextIO]:
     """Unpacked as it is read. By default a lone CR ends no line, since a statement may hold one."""
     try:
         with path.open("rb") as raw, _unpacked(raw, path) as unpacked:
-            yield as_text_stream(unpacked, newline)
+            yield as_text_stream(unpacked, newline if b"\n" in unpacked.peek() else None)
     except UnicodeError:
         hint = "Save it as UTF-8."
         raise BadInput("this file's text is damaged", hint=hint, where=str(path)) from None
@@ -75,10 +75,11 @@ def format_of(path: Path) -> Format | None:
         return "csvlog"
     if any(map(_JSONLOG.match, lines if is_named else lines[:2])):
         return "jsonlog"
-    severities = [found[1] for found in map(SEVERITY.search, lines) if found]
-    if "LOG" in severities and (is_named or 2 * len(severities) > len(lines)):
-        return "stderr"
-    return None
+    entries = list(filter(None, map(SEVERITY.search, lines)))
+    logged = [entry for entry in entries if entry[1] == "LOG"]
+    if 2 * len(entries) > len(lines):
+        return "stderr" if logged or is_named else None
+    return "stderr" if is_named and any(entry.start() for entry in logged) else None
 
 
 def is_log(path: Path) -> bool:

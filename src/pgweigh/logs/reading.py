@@ -24,8 +24,8 @@ _READERS = {
     "jsonlog": entries.from_jsonlog,
 }
 _MESSAGE = re.compile(
-    r"(?:duration: (\d+(?:\.\d+)?) ms\s*)?"
-    r"(?:(statement|plan):\s*|(execute fetch from|execute|bind|parse) .*?: |$)"
+    r"(?:duration:\s(\d+(?:\.\d+)?)\sms\s*)?"
+    r"(?:(statement|plan):\s*|(execute fetch from|execute|bind|parse)\s.*?:\s|$)"
 )
 _SOURCES: dict[str, Source] = {"bind": "bind", "parse": "parse", "plan": "plan"}
 _TEXT_PLAN = re.compile(
@@ -64,7 +64,7 @@ def _read(files: tuple[tuple[Path, int], ...]) -> list[Shape]:
     if not (shapes := [shape for shape in tally.shapes.values() if shape.calls]):
         raise BadInput(
             "this file holds no statement",
-            hint="Have the server log them with log_min_duration_statement, or save "
+            hint="Have the server log them in English, with log_min_duration_statement, or save "
             "pg_stat_statements as CSV.",
             where=str(files[0][0]),
         )

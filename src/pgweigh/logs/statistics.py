@@ -34,7 +34,7 @@ def find_header(lines: Iterator[str]) -> Header | None:
     """Takes the lines up to it."""
     for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), 1):
         for delimiter in _DELIMITERS:
-            names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
+            names = ["_".join(n.lower().replace('"', "").split()) for n in line.split(delimiter)]
             if "query" in names and "calls" in names:
                 return Header(number, delimiter, names)
     return None

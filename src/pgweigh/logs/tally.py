@@ -22,8 +22,8 @@ _EXAMPLE_CHARACTERS = 64 << 20
 _REMEMBERED_CHARACTERS = 16 << 20
 # It keeps all that may tell shapes apart, and is many times quicker than the lexer.
 _VALUES = re.compile(
-    r"""("[^"]*+"|--.*+|(?<=[Bb][Yy] )\d[\d, ]*+|(?<=\w)'.*+|\$(?!\d).*+)"""
-    r"""|'[^']*+'|/\*[^*]*+\*/|(?<![\w"])\d++""",
+    r"""(?=["'$/0-9-])(?:("[^"]*+"|--.*+|(?<=[Bb][Yy] )\d[\d, ]*+|(?<=\w)'.*+|\$(?!\d).*+)"""
+    r"""|'[^']*+'|/\*[^*]*+\*/|(?<![\w"])\d++)""",
 )
 _PARAMETER = re.compile(r"\$(\d+) = (NULL|'(?:[^']++|'')*+')")
 

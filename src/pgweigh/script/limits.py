@@ -13,6 +13,8 @@ MAX_STATEMENTS = 250_000
 MAX_INCLUDE_DEPTH = 32
 MAX_IF_DEPTH = 100
 MAX_ROWS = 500
+MAX_QUERIES = 20_000
+"""The files of a query set."""
 
 _GLANCE_CHARS = 2**16
 _HINT = "load bulk data with COPY ... FROM stdin, which may be of any size, or generate it in SQL"

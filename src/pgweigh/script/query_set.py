@@ -10,7 +10,6 @@ from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.script.classify import outer_words
-from pgweigh.script.limits import MAX_ROWS
 from pgweigh.script.rows import find_rows
 from pgweigh.script.statement import Category, Script, Statement, Step
 
@@ -26,9 +25,6 @@ def join_queries(files: Sequence[Script]) -> Script:
     names = dict(zip(map(id, files), _names([file.path for file in files]), strict=True))
     definitions = [file for file in files if _only_defines(file)]
     queries = [file for file in files if not _only_defines(file)]
-    if len(queries) > MAX_ROWS:
-        message = f"the query set has {len(queries):,} files, and the limit is {MAX_ROWS}"
-        raise BadInput(message, hint="Measure it in parts.")
     if not queries:
         raise BadInput(
             "the query set has no query",

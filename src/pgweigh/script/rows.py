@@ -193,7 +193,7 @@ def _unconditional(statements: Sequence[Statement]) -> Iterator[int]:
 
 
 def _check_count(script: Script, count: int) -> None:
-    if count > MAX_ROWS:
+    if count > MAX_ROWS and not script.parts:
         raise BadInput(
             f"script has {count:,} rows to measure, and the limit is {MAX_ROWS}",
             hint="turn \\timing on after the set-up, or make one row of many statements with"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -141,4 +142,5 @@ class Script:
         return any(set(names) & set(code_words(s.body, s.standard_strings)) for s in suspects)
 
     def part_at(self, index: int) -> range:
-        return next((part for part in self.parts if index in part), range(len(self.statements)))
+        place = bisect.bisect(self.parts, index, key=lambda part: part.stop)
+        return self.parts[place] if place < len(self.parts) else range(len(self.statements))

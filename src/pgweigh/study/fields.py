@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, PlainSerializer, PlainValidator, Validatio
 from pgweigh.errors import BadInput
 from pgweigh.model import Value
 from pgweigh.study import paths, values
-from pgweigh.study.query_files import query_files
+from pgweigh.study.query_files import query_files, refuse_too_many
 from pgweigh.study.validation import FILLED, Written, at, wrong_type
 
 T = TypeVar("T")
@@ -113,6 +113,7 @@ def _scripts(value: Any, key: str, context: Written) -> Path | tuple[Path, ...]:
         query_files(text(each, key), context.directory, context.left_out) for each in as_list(value)
     )
     files = tuple(dict.fromkeys(found for group in groups for found in group))
+    refuse_too_many(files)
     return files[0] if isinstance(value, str) and files == (path(value, key, context),) else files
 
 

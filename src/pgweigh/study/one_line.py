@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +10,13 @@ from pathlib import Path
 from pgweigh.errors import BadInput
 from pgweigh.logs import is_log
 from pgweigh.script import is_dump
+from pgweigh.script.dumps import compressor_of
 from pgweigh.study import paths, unsaved
 from pgweigh.study.document import Place
 from pgweigh.study.fields import BUILTINS
 from pgweigh.study.kinds import DEFAULT_KIND, workload_class
 from pgweigh.study.model import BaseWorkload, MixPart, Study
-from pgweigh.study.query_files import SQL_SUFFIXES, query_files
+from pgweigh.study.query_files import SQL_SUFFIXES, query_files, refuse_too_many
 from pgweigh.study.studyfile import StudyFile
 from pgweigh.study.validation import validated
 from pgweigh.study.values import nearest
@@ -77,6 +77,7 @@ def files_study(given: Sequence[str | Path]) -> StudyFile:
         _refuse_other_forms(each, alone=len(named) == 1)
     left_out: list[str] = []
     files = tuple(dict.fromkeys(f for n in named for f in query_files(str(n), here, left_out)))
+    refuse_too_many(files)
     if files != (paths.absolute(named[0], here),):
         for file in files:
             paths.check_file(file, "script")
@@ -92,13 +93,12 @@ def _logs(named: Sequence[Path], here: Path) -> tuple[Path, ...]:
     files: list[Path] = []
     for each in named:
         if not paths.is_directory(each):
-            files += paths.matches(str(each), here) or [each]
-        elif (inside := paths.matches(f"{glob.escape(str(each))}/*", here)) and not any(
-            file.suffix in SQL_SUFFIXES for file in inside
-        ):
-            files += [file for file in inside if is_log(file)] or [each]
-        else:
+            found = paths.matches(str(each), here) if paths.is_glob(str(each)) else ()
+            files += found or [paths.absolute(each, here)]
+        elif any(file.suffix.lower() in SQL_SUFFIXES for file in each.rglob("*")):
             files.append(each)
+        else:
+            files += filter(is_log, sorted(each.absolute().glob("*")))
     logs = dict.fromkeys(filter(is_log, files))
     # Rotation leaves empty files.
     others = [f for f in files if f not in logs and not (f.is_file() and not f.stat().st_size)]
@@ -120,7 +120,8 @@ def _refuse_other_forms(path: Path, *, alone: bool) -> None:
             raise BadInput(f'"{text}" cannot be part of a query set', hint="Run it on its own.")
         if (not alone or path.suffix not in SQL_SUFFIXES) and is_dump(path):
             hint = f"To run queries on it, write --setup {text}."
-            raise BadInput(f'"{text}" is a dump, and not a psql script', hint=hint)
+            detail = "It is compressed, and is no log." if compressor_of(path) else None
+            raise BadInput(f'"{text}" is a dump, and not a psql script', detail, hint)
     elif text in BUILTINS:
         raise BadInput(f'script "{text}" does not exist', hint=f"Write --pgbench {text}.")
     elif _LOOKS_LIKE_SQL.match(text) and not text.endswith((".sql", ".c")) and "/" not in text[:20]:

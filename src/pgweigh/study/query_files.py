@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
 
 from pgweigh.errors import BadInput
+from pgweigh.script.limits import MAX_QUERIES
 from pgweigh.script.prose import SQL_START
 from pgweigh.script.tokens import solid_tokens
 from pgweigh.study import paths
@@ -34,7 +35,14 @@ def query_files(text: str, directory: Path, left_out: list[str]) -> tuple[Path, 
         return (path,)
     elif not (found := [p for p in paths.matches(text, directory) if not paths.is_directory(p)]):
         raise paths.missing(path, "script")
+    refuse_too_many(found)
     return tuple(sorted(found, key=_natural_order))
+
+
+def refuse_too_many(files: Sized) -> None:
+    if len(files) > MAX_QUERIES:
+        message = f"the query set has {len(files):,} files, and the limit is {MAX_QUERIES:,}"
+        raise BadInput(message, hint="Measure it in parts.")
 
 
 def _sorted_out(folder: Path) -> tuple[list[Path], list[str]]:

@@ -32,6 +32,7 @@ _BY_TYPE = (
     (r".*\[\]|jsonb?", "'{}'"),
     (r"smallint|integer|bigint|numeric|real|double precision", "1"),
     (r"boolean", "true"),
+    (r"regconfig", "'simple'"),
     (r"date|time.*", "'2024-01-01 12:00'"),
     (r"interval", "'1 day'"),
     (r"uuid", f"'{uuid.UUID(int=1)}'"),
@@ -142,8 +143,8 @@ class Binder:
 
     def _by_frequency(self, columns: tuple[Column, ...]) -> list[list[str]]:
         """The commonest rows, then the rarest. Ties are shuffled: the first key is special."""
-        names = ", ".join(f"{quote_name(column.name)}::text" for column in columns)
-        short = (f"length({quote_name(each.name)}::text) <= {_LONGEST_VALUE}" for each in columns)
+        names = ", ".join(f"{_sql(column)}::text" for column in columns)
+        short = (f"length({_sql(each)}::text) <= {_LONGEST_VALUE}" for each in columns)
         ranked = f"""
             SELECT {names}, count(*) OVER () pgweigh_all,
                    row_number() OVER (ORDER BY count(*) DESC, md5(concat({names}))) pgweigh_rank
@@ -156,13 +157,13 @@ class Binder:
     def _percentile(self, column: Column, fraction: float) -> list[str]:
         found = self._ask(
             f"SELECT unnest(percentile_disc(ARRAY{list(_FRACTIONS)}) WITHIN GROUP "
-            f"(ORDER BY {quote_name(column.name)}))::text FROM {self._sample(column.table)}"
+            f"(ORDER BY {_sql(column)}))::text FROM {self._sample(column.table)}"
         )
         return found[_FRACTIONS.index(fraction) :][:1]
 
     def _unused(self, column: Column, nth: int) -> list[str]:
         """A value that a unique index will accept."""
-        name, type_ = quote_name(column.name), self._unique_types[column]
+        name, type_ = _sql(column), self._unique_types[column]
         if type_ == "uuid":
             return [str(uuid.UUID(int=nth + 1))]
         if type_.startswith(("text", "char", "citext")):
@@ -190,6 +191,10 @@ class Binder:
             number: next((value for name, value in _BY_TYPE if re.fullmatch(name, type_)), "'1'")
             for number, type_ in zip(unknown, types, strict=True)
         }
+
+
+def _sql(column: Column) -> str:
+    return column.form.format(quote_name(column.name))
 
 
 def _numbers(sql: str) -> set[int]:

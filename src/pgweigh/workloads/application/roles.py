@@ -16,6 +16,8 @@ class Column(NamedTuple):
     table: str
     """As SQL must write it."""
     name: str
+    form: str = "{}"
+    """What of it a parameter is compared with, such as `lower({})`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ _BOUNDARIES = {
 _ARITHMETIC = frozenset("+-*/%|^#")
 _UNITS = {"date_trunc": "'month'", "date_part": "'year'", "extract": "'year'"}
 _FIXED = {"limit": "10", "first": "10", "next": "10", "offset": "0", "zone": "'UTC'"}
+_FIXED |= {"escape": "'!'", "for": "1"}
+_KEEPING = {"lower", "upper", "date"}
+"""Functions whose result is a form of their argument."""
+_OPENING = {"in", "any", "all", "some", "cast", "like", "ilike", "between", "and", *_KEEPING}
 _TYPED = {"date", "timestamp", "timestamptz", "time"}
 _SOME_DAY = "'2024-01-01 12:00'"
 
@@ -69,8 +75,8 @@ class Reading:
             return _UNITS[words[at - 2]]
         if words[at - 1] == "interval":
             return "'1 day'"
-        if words[at - 1] == "escape":
-            return "'!'"
+        if words[at - 1] == "from" and words[at + 1] == "for":
+            return "1"
         if words[at - 1] in _TYPED or words[at - 4 : at] in (
             ["timestamp", with_, "time", "zone"] for with_ in ("with", "without")
         ):
@@ -78,7 +84,24 @@ class Reading:
         return _FIXED.get(words[at - 1])
 
     def role(self, at: int) -> Role | None:
-        return self._inserted(at) or self._compared(at, -1) or self._compared(at, 1)
+        found = self._inserted(at) or self._in_row(at)
+        return found or self._compared(at, -1) or self._compared(at, 1)
+
+    def _in_row(self, at: int) -> Role | None:
+        """As in `(a, b) > ($1, $2)`."""
+        words, start = self._words, at
+        while words[start - 1] == ",":
+            start -= 2
+        end = start - 2
+        while words[end] in "<>=":
+            end -= 1
+        if end < 0 or words[start - 1] != "(" or words[end] != ")" or "(" not in words[:end]:
+            return None
+        opening = end - words[end::-1].index("(")
+        columns = [place - 1 for place in range(opening, end + 1) if words[place] in ",)"]
+        use, position = _use(words[end + 1 : start - 1], -1), (at - start) // 2
+        found = use and max(1, position) < len(columns) and self._column(columns[position])
+        return Role(found[0], use, found[1]) if use and found else None
 
     def _compared(self, at: int, step: int) -> Role | None:
         """The nearest column on one side, if a comparison lies between."""
@@ -90,12 +113,19 @@ class Reading:
                 use = _use(between, step)
                 if use == "equal" and self._is_assignment(place):
                     use = "stored"
-                return use and Role(found[0], use, found[1])
+                start = place - 2 if words[place - 1] == "." else place
+                column = found[0]
+                if "any" in between if step > 0 else "array" in between and "any" not in between:
+                    column = column._replace(form="({})[1]")
+                elif words[start - 1] == "(" and words[start - 2] in _KEEPING:
+                    column = column._replace(form=f"{words[start - 2]}({{}})")
+                return use and Role(column, use, found[1])
             in_range = step < 0 and word == "and" and "between" in words[max(0, place - 5) : place]
             signed = word == "-" and place == at - 1 and words[place - 1] in "=<>(,"
             if (word in _BOUNDARIES and not in_range) or (word in _ARITHMETIC and not signed):
                 return None
-            if step > 0 and word in (",", ")"):
+            is_argument = word == "(" and words[place - 1][0].isalpha()
+            if word in ",)" if step > 0 else is_argument and words[place - 1] not in _OPENING:
                 return None
             between.append(word)
             place += step

@@ -16,8 +16,10 @@ from pgweigh.model import Note, Point, QueryPlan
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.script import Row, Script, Statement, find_rows, join_queries, load_script, roles
 from pgweigh.script.classify import outer_words
+from pgweigh.script.prose import SQL_START
 from pgweigh.study import Study, fields, protected_settings
 from pgweigh.study.model import WorkloadWithStandby
+from pgweigh.study.query_files import SQL_SUFFIXES
 from pgweigh.workloads.base import Rehearsal, RoundContext, Step, Workload, inspect_setup
 from pgweigh.workloads.context import PointContext, Side
 from pgweigh.workloads.patience import NeverEnds, Patience
@@ -46,12 +48,12 @@ class SqlSpec(WorkloadWithStandby):
 
     def load(self, read: Callable[[Path], Script]) -> Script:
         if isinstance(self.script, Path):
-            return read(self.script)
+            return _if_sql(read(self.script))
         # A folder often holds its schema too.
         others = {path.resolve() for path in (*self.setups, self.reset) if path}
         if not (queries := [path for path in self.script if path.resolve() not in others]):
             raise BadInput("the query set holds only its set-up", where=str(self.script[0]))
-        return join_queries([read(path) for path in queries])
+        return join_queries([_if_sql(read(path)) for path in queries])
 
 
 class Sql(Workload[SqlSpec]):
@@ -330,6 +332,19 @@ class Sql(Workload[SqlSpec]):
             with context.psql(server, script) as psql:
                 Player(psql, script, context.study.options.seed).advance(len(script.statements))
             yield server
+
+
+def _if_sql(script: Script) -> Script:
+    """In a file that is named as SQL, a mistyped statement is left to the server."""
+    if script.path.suffix.lower() in SQL_SUFFIXES or any(
+        SQL_START.match(statement.text) for statement in script.statements
+    ):
+        return script
+    raise BadInput(
+        "this file is neither SQL, a PostgreSQL log nor a CSV of pg_stat_statements",
+        hint="A log must be in English. A CSV needs the columns query and calls.",
+        where=str(script.path),
+    )
 
 
 def _alters_system(statement: Statement) -> bool:
