@@ -108,8 +108,10 @@ def test_a_regression_in_any_query_set_gets_its_cause_and_a_cure(run_on, tmp_pat
     (folder / "a.sql").write_text(
         "select * from item where id in (select id from item order by id limit 3)"
     )
+    (folder / "broken.sql").write_text("select 1 / 0")
     run = run_on(folder, "18", "b=18,enable_indexscan=off,work_mem=5MB", rounds=4)
-    assert [(r.cure, r.calls) for r in run.results] == [("enable_indexscan=on", None)]
+    assert [r.cure for r in run.results] == ["enable_indexscan=on", None]
+    assert (run.results[0].calls, run.exit_status()) == (None, 3)
     assert "On b, it has another plan" in all_notes(run)
 
 

@@ -12,6 +12,7 @@ Node = Mapping[str, Any]
 _GROSS = 10
 """An estimate is wrong if it is off by this factor."""
 _BLOCK_BYTES = 8192
+_LEAST_SPILL = 100 << 10
 _SWITCHES = {
     "Nested Loop": "enable_nestloop",
     "Hash Join": "enable_hashjoin",
@@ -90,7 +91,7 @@ def _name(node: Node) -> str:
 
 
 def _spills_more(old: Explained, new: Explained) -> bool:
-    return new.spilled_bytes > 2 * old.spilled_bytes
+    return new.spilled_bytes > max(2 * old.spilled_bytes, _LEAST_SPILL)
 
 
 def causes(old: Explained, new: Explained) -> Iterator[str]:

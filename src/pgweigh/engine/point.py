@@ -88,6 +88,8 @@ class Measurement:
         # A review's points come in order of importance, and each takes what it needs.
         self._share = Deadline(None if self._options.stage else seconds, parent=self._deadline)
         self._points_left = points_left
+        self._for_cures = curing.SHARE_OF_TIME * (seconds or 0)
+        ending = Ending(self.point, "failed")
         try:
             if not self.workload:
                 self._rehearse()
@@ -98,7 +100,9 @@ class Measurement:
                 ending = search.conclude(ending, regressions)
             self._refuse_failed_steps()
         except PgweighError as error:
-            ending = failed_ending(self.point, error)
+            ending = replace(
+                ending, reason="failed", failure=failed_ending(self.point, error).failure
+            )
         self._record(ending)
         return ending
 
@@ -157,8 +161,8 @@ class Measurement:
             if self._rounds and not self._traced:
                 self._trace()
             left = self._share.remaining()
-            if self._options.max_time and self._regressions():
-                left = max(0.0, left - curing.SHARE_OF_TIME * self._options.max_time)
+            if self._for_cures and self._regressions():
+                left = max(0.0, left - self._for_cures)
             wanted = next_round(agenda, self._rounds, left)
             if self._rehearsal.query_set:
                 wanted = self._fairly(wanted, agenda.purposes[0])

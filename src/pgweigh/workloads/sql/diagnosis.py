@@ -20,6 +20,8 @@ Setting = tuple[str, str]
 
 _ANALYZE = "ANALYZE, BUFFERS, TIMING OFF, "
 _QUICK_SECONDS = 0.3
+_HOPELESS, _JITTER_SECONDS = 3, 0.001
+"""A setting is dropped if it leaves so many times the baseline's time, beyond that jitter."""
 _SETTINGS = """
     SELECT name, pg_catalog.current_setting(name),
            category LIKE 'Query Tuning%' OR name ~ 'work_mem|hash_mem|per_gather|^jit'
@@ -54,8 +56,8 @@ def diagnose(
     new = new or _explain(build, step, {})
     if not (old and new and old.statements):
         return Diagnosis(None, given)
-    # Half of the way back, as factors go.
-    limit = math.sqrt(old.seconds * (new.seconds if new.ran else seconds[1]))
+    halfway = math.sqrt(old.seconds * (new.seconds if new.ran else seconds[1]))
+    limit = min(halfway, _HOPELESS * old.seconds + _JITTER_SECONDS)
     hopes: list[tuple[bool, Setting]] = []
     for name, value in dict.fromkeys(
         [*given, *usual * (old.shape != new.shape), *remedies(old, new)]
@@ -67,7 +69,7 @@ def diagnose(
         tried = _executed(build, step, {name: value}, 2 * limit + 0.1)
         if tried and tried.seconds < limit:
             hopes.append((tried.shape != old.shape, (name, value)))
-            if tried.shape == old.shape and len(hopes) > 1:
+            if tried.shape == old.shape and (len(hopes) > 1 or (name, value) in given):
                 break
     return Diagnosis(list(causes(old, new)), [s for _, s in sorted(hopes, key=lambda h: h[0])])
 
@@ -93,7 +95,7 @@ def _executed(
     """The quickest of a few executions. None if one fails or takes longer than `seconds`."""
     limited = {**settings, "statement_timeout": f"{math.ceil(seconds * 1000)}"}
     found: list[Explained] = []
-    while len(found) < 2 or (len(found) < 5 and sum(e.seconds for e in found) < _QUICK_SECONDS):
+    while len(found) < 5 and sum(each.seconds for each in found) < _QUICK_SECONDS:
         if not (explained := _explain(session, step, limited, _ANALYZE)):
             return None
         found.append(explained)
