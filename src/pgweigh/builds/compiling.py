@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh import hardware, process
+from pgweigh.builds import kept_assembly
 from pgweigh.builds.cache import Entry, Say, cache_failure, digest, make_directory
 from pgweigh.builds.meter import Meter, Status
 from pgweigh.builds.recipe import Recipe, isolated, search_path
@@ -43,12 +44,13 @@ def compiled_tree(
     description = f"work tree of {source.major}, {recipe.compiler} {recipe.cflags}"
     description = " ".join([description, *recipe.arguments()])
     with (
-        open_work_tree(recipe.key, source, description, say) as tree,
+        open_work_tree(digest(recipe.key, kept_assembly.VERSION), source, description, say) as tree,
+        kept_assembly.keeping_assembly(recipe.compiler) as keeping,
         Entry("logs-compile").use_as_folder("logs of compiling") as logs,
         Entry("ccache-objects").use_as_folder("objects kept by ccache") as ccache,
     ):
         log = logs / f"{digest(source.digest, recipe.key)[:12]}.log"
-        compilation = Compilation(tree, recipe, name, log, ccache, status)
+        compilation = Compilation(tree, recipe, name, log, ccache, status, keeping)
         try:
             compilation.compile(source, say)
         except OSError as error:
@@ -64,6 +66,8 @@ class Compilation:
     log: Path
     ccache: Path
     status: Status
+    keeping: dict[str, str]
+    """The environment in which the compiler keeps its assembly."""
     sources: int = 0
     """About how many files make will compile; 0 if that is not known."""
 
@@ -84,6 +88,7 @@ class Compilation:
             "CCACHE_NOHASHDIR": "1",  # lets work trees share objects
             "CCACHE_IGNOREOPTIONS": "-fmacro-prefix-map=*",
             "CCACHE_BASEDIR": "",
+            **self.keeping,
             **self.recipe.variables,
         }
 

@@ -22,7 +22,7 @@ from pgweigh.study.build_model import BuildSpec, Source
 _SETTING_TABLES = [
     f"src/backend/utils/misc/{name}" for name in ("guc.c", "guc_tables.c", "guc_parameters.dat")
 ]
-_ENTRY_LAYOUT = 2
+_ENTRY_LAYOUT = 3
 """Raised when a cached build must hold more than it did."""
 _Wish = tuple[BuildSpec, list[Patch]]
 

@@ -110,13 +110,13 @@ def part_options(source: SourceTree, parts: Iterable[str]) -> list[str]:
 
 
 def _complete_flags(cflags: str) -> str:
-    """-O2 and -g unless the flags say otherwise. -O0 is asked for to compile fast, so no -g."""
+    """-O2 and -g unless the flags say otherwise. -O0 is to compile fast, so it gets only lines."""
     try:
         flags = shlex.split(cflags)
     except ValueError:
         raise BadInput(f"cflags has an unclosed quote: {cflags.strip()}") from None
     level = ["-O2", *(flag for flag in flags if flag.startswith("-O"))][-1]
-    debug = [] if level == "-O0" or any(flag.startswith("-g") for flag in flags) else ["-g"]
+    debug = ["-g1" if level == "-O0" else "-g"] * all(not flag.startswith("-g") for flag in flags)
     return shlex.join([level, *debug, *(flag for flag in flags if not flag.startswith("-O"))])
 
 
