@@ -23,7 +23,7 @@ from pgweigh.engine.progress import Progress
 from pgweigh.engine.restoring import kept_study
 from pgweigh.engine.runs import resume_run, start_run
 from pgweigh.errors import BadInput, PgweighError, RunFailed
-from pgweigh.model import CheckResult, MoreRounds, Outline, RunData, Stage
+from pgweigh.model import CheckResult, MoreRounds, Outline, RunData, Survey
 from pgweigh.report import render
 from pgweigh.report.bisection import render_bisection
 from pgweigh.results import RunDirectory
@@ -221,6 +221,8 @@ def review(
     **choices: Unpack[ReviewChoices],
 ) -> Run:
     """Find what the later builds slow down or speed up. `choices` are as for `load_study`."""
+    if since := choices.get("since"):
+        choices["since"] = run_directory(since)
     study = review_study(builds, **choices)
     return _recorded(
         _run_path(study, out, "review"),
@@ -268,12 +270,8 @@ def resume(
     check_limits(rounds, max_time)
     path, told = run_directory(run_dir), progress or Progress()
     more = MoreRounds(rounds, max_time) if rounds or max_time else None
-    if not RunDirectory.open(path).manifest.is_review:
-        return _recorded(path, lambda path: resume_run(path, told, scheduler, more))
-    if more:
-        hint = f"Repeat it with that option: pgweigh run {run_dir}."
-        raise BadInput("a review cannot be given more time or rounds", hint=hint)
-    return _recorded(path, lambda path: resume_review(path, told, scheduler))
+    go_on = resume_review if RunDirectory.open(path).manifest.is_review else resume_run
+    return _recorded(path, lambda path: go_on(path, told, scheduler, more))
 
 
 def dry_run(study: Study | Files, **choices: Unpack[Choices]) -> str:
@@ -348,7 +346,7 @@ def _recorded(path: Path, work: Callable[[Path], None]) -> Run:
         raise Interrupted(load(path) if RunDirectory.exists(path) else None) from None
     finished = load(path)
     reportable = any(
-        isinstance(each, Outline | CheckResult | Stage) for each in finished.data.records
+        isinstance(each, Outline | CheckResult | Survey) for each in finished.data.records
     )
     if finished.errors and not reportable:
         raise finished.errors[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -216,47 +217,111 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class TopicStep:
-    name: str
-    sql: str
-    repeat: int | None = None
-    reaches: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """By build, the changed functions that it executes, if that was traced."""
+class Case:
+    """Some SQL that a review can count or time, and all that it needs in an empty database."""
 
-
-@dataclass(frozen=True)
-class Topic:
-    """A review's workload. Its set-up and any of its steps make a script."""
-
-    name: str
+    origin: str
+    """A topic of the suite, a test, the catalog, or a script of the user's."""
+    title: str
     setup: tuple[str, ...]
-    steps: tuple[TopicStep, ...]
+    sql: str
     settings: dict[str, str] = field(default_factory=dict)
-    metrics: tuple[str, ...] = ()
-    derived: bool = False
-    """From the source's tests or the catalog, and not from the standing suite."""
+    once: bool = False
+    """Only its first execution is of interest, or it cannot be executed again."""
+
+    @property
+    def id(self) -> str:
+        content = repr((self.setup, self.sql, sorted(self.settings.items()), self.once))
+        return hashlib.sha256(content.encode()).hexdigest()[:10]
 
 
-StageName = Literal["screen", "confirm", "explain", "end"]
+FindingKind = Literal["time", "memory", "leak", "wal", "plan", "locks"]
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A part of a review. The records up to the next one belong to it."""
+class Blame:
+    """The function whose instructions changed most, without those of its callees."""
 
-    name: StageName
-    topics: tuple[Topic, ...]
+    name: str
+    file: str
+    line: int
+    baseline_instructions: int
+    instructions: int
+
+
+@dataclass(frozen=True)
+class Growth:
+    """How a case's work depends on one of its sizes."""
+
+    dimension: str
+    baseline_exponent: float
+    exponent: float
+    size: int
+    """From which the change passes the threshold."""
+    break_even: int | None = None
+    """From which the build that is the quicker at small sizes is the slower."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    bytes: float
+    per: str
+    """`statement`, `row` or `call`."""
+    context: str
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A case that a review has chosen to time. Its rounds are those of the point `name`."""
+
+    name: str
+    case: Case
+    build: str
+    counts: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The baseline's and the build's, of the metrics that differed in two counts. A case with
+    none is timed only because it spends its work in changed code."""
+    is_counted: bool = True
+    """Otherwise those values are from a first look, which gives no verdict."""
+    changed_functions: tuple[str, ...] = ()
+    repeat: int = 1
+    cause: str = ""
+    """Equal for suspects that probably differ for one reason; empty if there is no telling."""
+    blame: Blame | None = None
+    plans: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    growth: Growth | None = None
+    leak: Leak | None = None
+    alike: tuple[str, ...] = ()
+    """The other cases whose counts differ for the same cause, which it stands for."""
+    earlier: str | None = None
+    """The title of the finding of an earlier review that it tries again."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a review has counted. Its suspects come before it, and a later survey replaces it."""
+
     suite_steps: int = 0
-    """How many there were to choose from."""
     narrowed: bool = False
-    """Only the steps that execute changed code were chosen."""
-    unedited: tuple[str, ...] = ()
-    """Functions that changed through a macro, a type or a header, and so have one cause."""
+    """Only the cases that execute changed code were counted."""
+    counted: int = 0
+    derived: int = 0
+    """Those of them that are not the suite's."""
+    mutants: int = 0
+    unexamined: tuple[str, ...] = ()
+    """Cases whose counts differ, but that were not timed and for which no suspect stands."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """By origin, the cases that there was no time to count."""
+    reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By build, the changed functions that were executed."""
+    lines: dict[str, dict[str, bool]] = field(default_factory=dict)
+    """By build and `path:line`, whether each changed line of code was executed."""
+    earlier: tuple[str, ...] | None = None
+    """The titles of the regressions of the review that --since names."""
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A review's step that went wrong on a build, or is `skipped` since that cannot run it."""
+    """A review's case that went wrong on a build, or is `skipped` since that cannot run it."""
 
     point: Point
     step: str
@@ -372,7 +437,8 @@ Record = (
     | Note
     | Machine
     | Reach
-    | Stage
+    | Suspect
+    | Survey
     | Problem
     | MoreRounds
 )

@@ -8,7 +8,6 @@ import pytest
 
 from pgweigh import builds, process
 from pgweigh.builds import installation
-from pgweigh.coverage.binaries import function_addresses, installed
 from pgweigh.errors import BadInput
 from pgweigh.study.build_model import BuildSpec, Source
 
@@ -141,9 +140,10 @@ def test_relinking_moves_the_static_libraries_and_the_modules_too(scratch):
         places = []
         for seed in (1, 2):
             with builds.relink(build, seed, scratch, ["citext.so"]) as other:
-                server = function_addresses(installed(other, "postgres"))
-                module = function_addresses(installed(other, "citext.so"))
-                places.append((server["", "pg_qsort"], module["", "citext_cmp"]))
+                files = [other.bindir / "postgres", other.prefix / "lib/citext.so"]
+                symbols = process.run(["nm", *files]).text.splitlines()
+                places.append([s for s in symbols if s.endswith((" pg_qsort", " citext_cmp"))])
+    assert len(places[0]) == 2
     assert all(one != other for one, other in zip(*places, strict=True))
 
 

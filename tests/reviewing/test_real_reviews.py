@@ -1,103 +1,155 @@
 """Real patches to 18, at -O0 and with gross effects, so that a busy machine passes."""
 
 import json
-import platform
 import signal
+from pathlib import Path
 
 import pytest
 from planted import SCRIPT, with_work, write_patch
-from support import command, start, wait_for
+from support import command, start
 
 import pgweigh
-from pgweigh.model import Topic, TopicStep
+from pgweigh.cases import tree_tests
+from pgweigh.cases.batch import Batch, Part
+from pgweigh.cluster import Psql
+from pgweigh.cluster.psql import encode
+from pgweigh.probes.instructions import instruction_method
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="tracing takes x86-64")
 MODULO = "\t/* No overflow is possible */\n\n\tPG_RETURN_INT32(arg1 % arg2);"
+SLOW_VIEW = """CREATE VIEW pg_cursors AS SELECT * FROM pg_cursor() AS C
+    WHERE (SELECT count(*) FROM generate_series(1, 50000)) > 0;"""
+VOWELS = Path(__file__).parent / "vowels"
 
 
 @pytest.fixture
 def review(tmp_path, short_rounds, monkeypatch):
-    """With a suite of these steps alone."""
+    """With a suite of these steps. Only if `tests` names some of the tree's are cases derived."""
+    monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 1)
 
-    def run(change, steps, file="src/backend/utils/adt/int.c", **choices):
-        suite = [
-            Topic("tiny", ("create table t ();",), tuple(TopicStep(*s) for s in steps.items()))
-        ]
-        monkeypatch.setattr("pgweigh.reviewing.candidates.load_suite", lambda only: suite)
-        patch = write_patch(tmp_path / "my.patch", change, file)
-        options = pgweigh.Options(rounds=4, threshold=0.5)
-        builds = ["18", f"p=18+{patch}"]
+    def run(change, steps, file="src/backend/utils/adt/int.c", tests=(), out="run", **choices):
+        parts = (
+            Part("create table t ();"),
+            *(Part(sql.strip(), name) for name, sql in steps.items()),
+        )
+        suite = [Batch("tiny", parts, {"fsync": "off"}, kind="suite")]
+        for module in ("surveying", "review"):
+            monkeypatch.setattr(f"pgweigh.reviewing.{module}.load_suite", lambda only: suite)
+        for name in ("core_batches", "module_batches"):
+            whole = getattr(tree_tests, name)
+            few = lambda *given, whole=whole: (b for b in whole(*given) if b.origin in tests)  # noqa: E731
+            monkeypatch.setattr(tree_tests, name, few)
+        patch = write_patch(tmp_path / f"{out}.patch", change, file)
         return pgweigh.review(
-            builds, cflags="-O0", out=tmp_path / "run", options=options, **choices
+            ["18", f"p=18+{patch}"],
+            cflags="-O0",
+            out=tmp_path / out,
+            options=pgweigh.Options(rounds=4, threshold=0.5, layouts="off"),
+            only=() if tests else ["tiny"],
+            **choices,
         )
 
     return run
-
-
-@pytest.fixture
-def suite_alone(monkeypatch):
-    monkeypatch.setattr("pgweigh.reviewing.candidates.derive_topics", lambda *_: [])
 
 
 def words(run, form="text"):
     return " ".join(run.report(form).split())
 
 
-def test_a_regression_is_found_and_its_script_shows_it_again(review, suite_alone, tmp_path):
+def test_a_regression_is_found_shown_again_and_later_seen_to_be_fixed(review, tmp_path):
     unused = "\nint unused(void);\nint\nunused(void)\n{\n\treturn 1;\n}\n"
     steps = {"modulo": SCRIPT, "again": SCRIPT.replace("200", "300"), "other": "select 1;"}
     run = review(lambda text: with_work(text, 30000) + unused, steps)
     report = json.loads(run.report("json"))
-    assert report["coverage"] == [{"build": "p", "reached": ["int4mod"], "unreached": ["unused"]}]
-    assert {r["step"]: r["verdict"] for r in report["results"]} == {
-        "modulo": "worse",
-        "again": "worse",
-    }
+    (coverage,), (finding,) = report["coverage"], report["review"]["findings"]
+    assert (coverage["reached"], coverage["unreached"]) == (["int4mod"], ["unused"])
+    assert (len(coverage["reached_lines"]) > 2, len(coverage["unreached_lines"])) == (True, 3)
+    assert (finding["kind"], finding["function"]["name"]) == ("time", "int4mod")
+    assert (finding["function"]["file"], len(finding["alike"])) == (
+        "src/backend/utils/adt/int.c",
+        1,
+    )
     assert (run.exit_status(), run.exit_status(fail_if_slower=True)) == (0, 1)
     for form in ("text", "markdown", "html"):
-        assert "Found 1 regression in 2 steps" in words(run, form)
-    assert "no step executed ---" in words(run)
+        assert "times slower" in words(run, form)
+    assert "no case executed ---" in words(run)
     again = pgweigh.run(
         run.directory / run.results[0].reproducer,
-        builds=["18", f"18+{tmp_path / 'my.patch'}"],
+        builds=["18", f"18+{tmp_path / 'run.patch'}"],
         cflags="-O0",
         options=pgweigh.Options(rounds=2, layouts="off"),
         out=tmp_path / "again",
     )
     assert again.results[0].ratio > 3
     assert (again.coverage[0].reached, again.coverage[0].unreached) == (("int4mod",), ("unused",))
+    later = review(lambda text: text + unused, steps, out="later", since=run.directory)
+    since, found = later.analysis.review.since, later.analysis.review
+    assert (since.fixed, since.remain, since.new) == ((finding["title"],), (), ())
+    assert (found.suspects, found.screened, found.unexamined) == (0, 0, ())
 
 
-def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(review, suite_alone):
-    faults = (
-        '\tif (arg2 == 11)\n\t\tabort();\n\tif (arg2 == 12)\n\t\telog(ERROR, "planted");\n'
-        "\tif (arg2 == 13)\n\t\targ1++;\n"
-        "\tif (arg2 == 14)\n\t\tmemset(malloc(50000), 1, 50000);\n"
-    )
-    names = {"crash": 11, "error": 12, "different": 13, "leak": 14}
-    steps = {name: SCRIPT.replace("% 7", f"% {n}") for name, n in names.items()}
+def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(review):
+    faults = {
+        "crash": "abort()",
+        "error": 'elog(ERROR, "planted")',
+        "different": "arg1++",
+        "order": "arg1 = 1000 - arg1",
+        "leak": "MemoryContextAlloc(TopMemoryContext, 1000)",
+    }
+    code = "".join(f"\tif (arg2 == {n})\n\t\t{c};\n" for n, c in enumerate(faults.values(), 11))
+    steps = {name: SCRIPT.replace("% 7", f"% {n}") for n, name in enumerate(faults, 11)}
+    steps["order"] = "select g from generate_series(1, 5) g order by g % 14;"
     steps["newer"] = "select no_such_function(1 % 2);"
-    run = review(lambda text: text.replace(MODULO, faults + MODULO), steps)
+    steps["varies"] = "select 1 % 2, clock_timestamp();"
+    steps["crash"] = steps.pop("crash")  # nothing after it is counted
+    include = '#include "utils/builtins.h"\n'
+    run = review(
+        lambda text: text.replace(MODULO, code + MODULO).replace(
+            include, f'{include}#include "utils/memutils.h"\n'
+        ),
+        steps,
+    )
     found = run.analysis.review
-    assert {(p.step, p.kind) for p in found.problems} == {(k, k) for k in names if k != "leak"}
+    kinds = {"crash": "crash", "error": "error", "different": "different", "order": "different"}
+    assert {problem.step: problem.kind for problem in found.problems} == kinds
     assert all((run.directory / problem.reproducer).is_file() for problem in found.problems)
     assert [problem.step for problem in found.skipped] == ["newer"]
-    assert ("leak", "memory", "worse") in {(r.step, r.metric, r.verdict) for r in run.results}
+    (leak,) = (finding.leak for finding in found.findings if finding.kind == "leak")
+    assert (leak.context, leak.bytes >= 1000) == ("TopMemoryContext", True)
     assert words(run).index("p crashes in tiny: crash") < words(run).index("Regressions")
-    assert run.exit_status() == 3
+    assert ([check.passed for check in run.checks], run.exit_status()) == ([False], 1)
 
 
-@pytest.mark.slow
-def test_a_module_that_the_suite_lacks_gets_derived_steps_in_fresh_layouts(review):
+def test_a_module_that_the_suite_lacks_is_reviewed_by_its_tests_and_functions(review, server):
     def slow(text):
         start = text.index("{", text.index("\n_soundex(const char *instr, char *outstr)\n")) + 1
         return f"{text[:start]}\n\tfor (volatile int i = 0; i < 20000; i++);{text[start:]}"
 
-    run = review(slow, {"other": "select 1;"}, "contrib/fuzzystrmatch/fuzzystrmatch.c")
-    (finding,) = run.analysis.review.findings
+    tests = ("contrib/fuzzystrmatch", "regress/boolean")
+    run = review(slow, {"other": "select 1;"}, "contrib/fuzzystrmatch/fuzzystrmatch.c", tests)
+    found = run.analysis.review
+    (finding,) = found.findings
     assert (finding.verdict, finding.changed_functions) == ("worse", ("_soundex",))
-    assert finding.results[0].over_layouts
-    assert run.analysis.review.derived == run.analysis.review.screened > 0
+    assert {name.partition(":")[0] for name in finding.alike} == {
+        tests[0],
+        "functions of fuzzystrmatch",
+    }
+    assert (found.derived, found.mutants > 0) == (found.screened, True)
+    with Psql(server.build, server) as psql:
+        assert not psql.send([encode(finding.script)], "the finding's script").errors
+
+
+def test_a_change_to_an_installed_script_is_reviewed_though_no_code_changes(review, tmp_path):
+    def slow(text):
+        return text.replace(
+            "CREATE VIEW pg_cursors AS\n    SELECT * FROM pg_cursor() AS C;", SLOW_VIEW
+        )
+
+    (own := tmp_path / "mine.sql").write_text("select count(*) from pg_cursors;")
+    run = review(
+        slow, {"other": "select 1;"}, "src/backend/catalog/system_views.sql", scripts=[own]
+    )
+    (finding,) = run.analysis.review.findings
+    assert (finding.verdict, finding.kind, finding.results[0].workload) == ("worse", "plan", "mine")
 
 
 def test_a_patch_to_comments_ends_at_once_with_nothing_compiled(tmp_path):
@@ -117,18 +169,56 @@ def test_a_run_that_never_enters_the_patch_says_so_loudly(tmp_path, short_rounds
     assert any("No measured step executes" in w and "int4mod" in w for w in run.analysis.warnings)
 
 
-def test_a_review_of_two_releases_can_be_interrupted_and_resumed(tmp_path):
+def test_instructions_are_counted_with_neither_counter_nor_valgrind(tmp_path, monkeypatch):
+    def no_counter():
+        raise pgweigh.RunFailed("this machine has no such counter")
+
+    monkeypatch.setattr("pgweigh.probes.instructions.counting_user", no_counter)
+    monkeypatch.setattr("pgweigh.engine.observe.instruction_method", instruction_method.__wrapped__)
+    patches = [
+        write_patch(tmp_path / f"{n}.patch", lambda t, n=n: with_work(t, n)) for n in (30000, 30300)
+    ]
+    (script := tmp_path / "q.sql").write_text(SCRIPT)
+    run = pgweigh.run(
+        script,
+        builds=[f"18+{patch}" for patch in patches],
+        cflags="-O0",
+        metrics=["instructions"],
+        options=pgweigh.Options(rounds=1, layouts="off"),
+        out=tmp_path / "run",
+    )
+    (result,) = (each for each in run.results if each.metric == "instructions")
+    assert (result.method, result.ratio) == ("counted", pytest.approx(1.01, abs=0.001))
+
+
+def test_an_extension_is_reviewed_by_its_own_tests_and_functions(tmp_path, short_rounds):
+    builds = [f"{name}=18+ext:{VOWELS / name}" for name in ("old", "new")]
+    options = pgweigh.Options(rounds=4, threshold=0.3, layouts="off")
+    run = pgweigh.review(builds, options=options, out=tmp_path / "run")
+    review, (coverage,) = run.analysis.review, run.analysis.coverage
+    finding = review.findings[0]
+    assert (finding.verdict, finding.kind, finding.function.name) == (
+        "worse",
+        "time",
+        "count_vowels",
+    )
+    assert (finding.function.file, coverage.unreached_lines) == ("myext.c", ())
+    assert review.derived == review.screened > 0
+
+
+def test_a_review_of_two_releases_can_be_interrupted_and_given_more_time(tmp_path):
     out = tmp_path / "run"
-    parts = ["--only", "sql-functions", "--only", "plan-cache", "--threshold", "90%"]
+    parts = ["--only", "sql-functions", "--only", "plan-cache", "--threshold", "300%"]
     child = start("review", "-b", "17", "-b", "18", *parts, "--out", out)
-    records = out / "records.jsonl"
-    wait_for(lambda: child.poll() or (records.exists() and '"ending"' in records.read_text()))
+    assert any("Saving the review" in line for line in child.stderr)
     child.send_signal(signal.SIGINT)
-    assert "unfinished" in child.communicate()[0]
-    report = json.loads(command("resume", out, "--format", "json").stdout)
-    assert {result["workload"] for result in report["results"]} == {"sql-functions", "plan-cache"}
-    assert (report["coverage"], report["review"]["left_out"]) == (None, [])
-    assert not any("unfinished" in text for text in report["warnings"])
+    interrupted = child.communicate()[0]
+    assert interrupted.startswith("This review is unfinished.")
+    assert "time limit" not in interrupted
+    report = json.loads(command("resume", out, "--max-time", "10m", "--format", "json").stdout)
+    review = report["review"]
+    assert (report["coverage"], review["left_out"], review["finished"]) == (None, [], True)
+    assert review["screened"] == review["suite_steps"] > 10
 
 
 @pytest.mark.parametrize(
@@ -137,6 +227,8 @@ def test_a_review_of_two_releases_can_be_interrupted_and_resumed(tmp_path):
         ("-b 18", "needs two builds"),
         ("v3.patch -b 18", "-b master+v3.patch"),
         ("-b 17 -b 18 --only planer", 'Did you mean "planner"'),
+        ("-b 17 -b 18 --with missing.sql", "missing.sql"),
+        ("-b 17 -b 18 --since missing", "run directory not found"),
         ("-b 17 -b 18 -m tps", 'cannot observe "tps"'),
     ],
 )

@@ -5,6 +5,7 @@ from pgweigh.analysis.review import analyse
 from pgweigh.analysis.stopping import open_rows, promising_rows, rounds_by_row, rows_for_layouts
 from pgweigh.analysis.values import (
     Analysis,
+    Cause,
     Coverage,
     DisturbedRound,
     FailedPoint,
@@ -22,6 +23,7 @@ from pgweigh.analysis.values import (
 
 __all__ = [
     "Analysis",
+    "Cause",
     "Coverage",
     "DisturbedRound",
     "FailedPoint",

@@ -12,7 +12,9 @@ _NAMED = 12
 
 
 def coverage_of(
-    manifest: Manifest, reached: Mapping[str, Collection[str]]
+    manifest: Manifest,
+    reached: Mapping[str, Collection[str]],
+    lines: Mapping[str, Mapping[str, bool]] | None = None,
 ) -> tuple[Coverage, ...] | None:
     """`reached` has the builds that were traced."""
     found = []
@@ -21,7 +23,11 @@ def coverage_of(
             found.append(Coverage(build, None, None))
         else:
             ran = tuple(name for name in changed if name in reached[build])
-            found.append(Coverage(build, ran, tuple(sorted({*changed} - {*ran}))))
+            own = (lines or {}).get(build)
+            by_line = (
+                [] if own is None else [tuple(k for k in own if own[k] is r) for r in (True, False)]
+            )
+            found.append(Coverage(build, ran, tuple(sorted({*changed} - {*ran})), *by_line))
     comparable = len({build.identity for build in manifest.builds}) == 1 or found
     known = not found or any(each.reached is not None for each in found)
     return tuple(found) if comparable and known else None

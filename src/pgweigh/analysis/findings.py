@@ -3,61 +3,116 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass
 
-from pgweigh.analysis.values import Finding, FunctionChange, ProfileDifference, Result
-from pgweigh.model import TopicStep
+from pgweigh.analysis.values import Cause, Finding, FunctionChange, ProfileDifference, Result
+from pgweigh.model import FindingKind, Suspect
 
-StepKey = tuple[str, str]
-"""A topic, and a step's name."""
+_KINDS: dict[str, FindingKind] = {
+    "time": "time",
+    "kept_bytes": "leak",
+    "memory": "memory",
+    "wal_bytes": "wal",
+    "locks": "locks",
+    "lwlocks": "locks",
+}
+"""The metrics of which a change is a finding, the weightiest first. Any other only explains."""
+_FAR = 3
 _LEADING_SHARE = 0.3
-"""Of a step's change, for a function to be named as its cause."""
+"""Of a case's change in time, for a profile to name a function as its cause."""
 
 
-def findings(
-    results: Sequence[Result],
-    steps: Mapping[StepKey, TopicStep],
-    profiles: Sequence[ProfileDifference],
-    unedited: Collection[str] = (),
-) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known of one suspect."""
+
+    suspect: Suspect
+    timed: list[Result]
+    counted: list[Result]
+    profile: ProfileDifference | None
+
+    @property
+    def leader(self) -> Result | None:
+        """The row that makes it a finding: a regression before a gain."""
+        order = {metric: number for number, metric in enumerate(_KINDS)}
+        rows = [r for r in self.timed if r.changed]
+        rows += [r for r in self.counted if r.changed and r.metric in _KINDS]
+        if leaks := [r for r in rows if r.metric == "kept_bytes" and r.verdict == "worse"]:
+            return leaks[0]
+        # What a plan saves in time it may well spend in memory, so time has the last word, unless
+        # it only follows a count that has changed far more.
+        time = next((row for row in rows if row.metric == "time"), None)
+        far = (
+            r for r in rows if time and r.verdict == time.verdict and size(r) > _FAR * size(time)
+        )
+        if time and not (rows := [r for r in far if not r.metric.endswith("locks")]):
+            return time
+        return min(rows, key=lambda r: (r.verdict != "worse", order.get(r.metric, 9)), default=None)
+
+    @property
+    def kind(self) -> FindingKind:
+        assert self.leader
+        kind = _KINDS.get(self.leader.metric, "time")
+        if self.suspect.plans:
+            return "plan"
+        return "leak" if self.suspect.leak and self.leader.verdict == "worse" else kind
+
+    @property
+    def cause(self) -> Cause | None:
+        blame, leader = self.suspect.blame, self.leader
+        counted = asdict(blame) if blame else {}
+        names = [blame.name] if blame else self.suspect.changed_functions
+        sampled = self.profile and leader and _leading_function(self.profile, leader, names)
+        if sampled and (not blame or sampled.name == blame.name):
+            return Cause(**counted | asdict(sampled))
+        return Cause(**counted) if counted else None
+
+
+def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
     """Regressions first, and the largest first."""
-    by_step = {(p.point.workload, p.step, p.build): p for p in profiles}
+    leaders = {id(each): leader for each in evidence if (leader := each.leader)}
 
-    def reached(result: Result) -> set[str]:
-        return set(steps[result.workload, result.step].reaches.get(result.build, ()))
+    def reason(each: Evidence) -> object:
+        suspect, kind = each.suspect, each.kind.replace("plan", "time")
+        return suspect.build, leaders[id(each)].verdict, suspect.cause or suspect.name, kind
 
-    def function(result: Result) -> FunctionChange | None:
-        profile = by_step.get((result.workload, result.step, result.build))
-        timed = profile and result.kind == "time"
-        return _leading_function(profile, result, reached(result)) if profile and timed else None
+    def rank(each: Evidence) -> tuple[bool, bool, float]:
+        leader = leaders[id(each)]
+        return leader.verdict != "worse", leader.kind != "time", -size(leader)
 
-    def causes(functions: set[str]) -> set[str]:
-        return {"a header" if name in unedited else name for name in functions}
-
-    def shares_cause(leader: Result, other: Result) -> bool:
-        if (leader.build, leader.verdict) != (other.build, other.verdict):
-            return False
-        if (leader.workload, leader.step) == (other.workload, other.step):
-            return True
-        own, theirs = function(leader), function(other)
-        if own and theirs and own.name == theirs.name:
-            return True
-        suspects = {own.name} & reached(leader) if own else set()
-        return bool(reached(leader)) and causes(suspects or reached(leader)) <= causes(
-            reached(other)
+    groups: dict[object, list[Evidence]] = {}
+    for each in sorted((each for each in evidence if id(each) in leaders), key=rank):
+        groups.setdefault(reason(each), []).append(each)
+    for first, *others in groups.values():
+        leader, suspect = leaders[id(first)], first.suspect
+        rows = [leader, *(r for e in (first, *others) for r in (*e.timed, *e.counted) if r.changed)]
+        yield Finding(
+            build=suspect.build,
+            verdict=leader.verdict,
+            kind=first.kind,
+            title=suspect.case.title,
+            results=tuple({id(row): row for row in rows}.values()),
+            sql=suspect.case.sql,
+            script="\n".join(
+                [*_as_set(suspect.case.settings), *suspect.case.setup, suspect.case.sql, ""]
+            ),
+            function=first.cause,
+            changed_functions=suspect.changed_functions,
+            growth=suspect.growth,
+            leak=suspect.leak,
+            plans=suspect.plans,
+            alike=tuple(title for each in (first, *others) for title in each.suspect.alike),
         )
 
-    left = sorted(
-        (result for result in results if result.changed),
-        key=lambda result: (result.verdict != "worse", result.kind != "time", -size(result)),
-    )
-    while left:
-        leader = left[0]
-        members = [result for result in left if shares_cause(leader, result)]
-        left = [result for result in left if result not in members]
-        sql = steps[leader.workload, leader.step].sql
-        changed = tuple(sorted(reached(leader)))
-        yield Finding(leader.build, leader.verdict, tuple(members), sql, function(leader), changed)
+
+def _as_set(settings: dict[str, str]) -> Iterator[str]:
+    """Those that a case cannot do without. The others only keep timing quiet."""
+    for name, value in settings.items():
+        if name not in ("autovacuum", "fsync", "jit", "max_parallel_workers_per_gather"):
+            yield f"-- The server needs {name} = '{value}'."
+        elif name.startswith("max"):
+            yield f"set {name} = {value};"
 
 
 def size(result: Result) -> float:

@@ -1,38 +1,41 @@
-"""Puts a review's analysis together from those of its stages."""
+"""Puts a review's analysis together, from what it counted and what it timed."""
 
 from __future__ import annotations
 
 import hashlib
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pgweigh.analysis.assemble import analyse_points
 from pgweigh.analysis.builds import build_notes
 from pgweigh.analysis.coverage import coverage_of
-from pgweigh.analysis.findings import findings
+from pgweigh.analysis.findings import Evidence, findings
 from pgweigh.analysis.notes import loud_texts, texts
-from pgweigh.analysis.screening import suspicion
 from pgweigh.analysis.summary import summaries
-from pgweigh.analysis.values import Analysis, ProblemFound, Result, Review
+from pgweigh.analysis.values import Analysis, Finding, ProblemFound, Result, Review, Since
 from pgweigh.errors import BadInput
 from pgweigh.model import (
     CheckResult,
     Ending,
     Machine,
+    Manifest,
+    MoreRounds,
     Note,
+    Outline,
     Point,
     Problem,
+    Profile,
     Record,
+    Round,
     RunData,
-    Stage,
-    StageName,
+    Survey,
+    Suspect,
 )
 
-FINISHED = Stage("end", ())
-_OUT_OF_TIME = "time ran out"
-_FIRST_LOOK = "Only screened, which gives no verdict."
+SAME_RESULTS = "same results"
+_UNITS = {"memory": "bytes", "kept_bytes": "bytes", "wal_bytes": "bytes", "cpu": "s", "time": "s"}
+_NOT_TIMED = "This made the case a suspect, and gives no verdict."
 
 
 def analyse(data: RunData, baseline: str | None = None) -> Analysis:
@@ -45,145 +48,181 @@ def analyse(data: RunData, baseline: str | None = None) -> Analysis:
     return _analyse_review(data)
 
 
-def step_workload(topic: str, step: str) -> str:
-    """The name of a workload that holds just this step."""
-    return f"{topic}/{step}"
-
-
 def reproducer_path(topic: str, step: str) -> str:
     name = f"{topic} {step}"
     words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:36].rstrip("-")
     return f"reproducers/{words}-{hashlib.sha256(name.encode()).hexdigest()[:4]}.toml"
 
 
-def stage_of(data: RunData, name: StageName) -> tuple[Stage | None, RunData]:
-    """The stage, if it has begun, and its records as a run of their own."""
-    stage, current = None, None
-    records: list[Record] = []
-    for record in data.records:
-        if isinstance(record, Stage):
-            current = record.name
-            stage = record if current == name else stage
-        elif current == name and not isinstance(record, Note | CheckResult):
-            records.append(record)
-    manifest = replace(
-        data.manifest,
-        points=tuple(Point(topic.name) for topic in stage.topics) if stage else (),
-        fixed_rounds=data.manifest.fixed_rounds if name == "confirm" else None,
-        notes=(),
-        changed_functions={},
-        is_review=False,
+def survey_of(data: RunData) -> Survey | None:
+    return next((record for record in reversed(data.records) if isinstance(record, Survey)), None)
+
+
+def suspects_of(data: RunData) -> list[Suspect]:
+    return list({(r.name, r.build): r for r in data.records if isinstance(r, Suspect)}.values())
+
+
+def timing_of(data: RunData, points: Sequence[Point] | None = None) -> RunData:
+    """The rounds of the suspects, or of other points, as a run of their own."""
+    if points is None:
+        points = list(dict.fromkeys(Point(each.name) for each in suspects_of(data)))
+    records = (
+        r for r in data.records if isinstance(r, Machine | MoreRounds) or _point_of(r) in points
     )
-    return stage, RunData(manifest, tuple(records))
+    manifest = replace(data.manifest, notes=(), changed_functions={}, is_review=False)
+    return RunData(replace(manifest, points=tuple(points)), tuple(records))
 
 
-def _topic(workload: str) -> str:
-    return workload.partition("/")[0]
+def _point_of(record: Record) -> Point | None:
+    if isinstance(record, Round):
+        return record.spec.point
+    return record.point if isinstance(record, Outline | Ending | Profile) else None
 
 
 def _analyse_review(data: RunData) -> Analysis:
-    manifest = data.manifest
-    stage, screening = stage_of(data, "screen")
-    topics = stage.topics if stage else ()
-    steps = {(topic.name, step.name): step for topic in topics for step in topic.steps}
-    looks = [result for result in analyse_points(screening).results if result.observations]
-    confirmed = analyse_points(stage_of(data, "confirm")[1])
-    results = [_as_confirmed(result) for result in confirmed.results if result.rounds]
-    profiles = [
-        replace(profile, point=Point(_topic(profile.point.workload)))
-        for profile in analyse_points(stage_of(data, "explain")[1]).profiles
-    ]
-    problems = list(dict.fromkeys(_found(r) for r in screening.records if isinstance(r, Problem)))
-    tried = {(look.workload, look.step) for look in looks}
-    untried = steps.keys() - tried - {(each.workload, each.step) for each in problems}
-    suspects = [look for look in looks if suspicion(look)]
-    judged = {_cell(result): result for result in results}
+    manifest, suspects, timing = data.manifest, suspects_of(data), timing_of(data)
+    timed = analyse_points(timing)
+    evidence = [_evidence(manifest, suspect, timed) for suspect in suspects]
+    found = tuple(findings(evidence))
+    rest = [each for each in evidence if not each.leader and (each.counted or each.suspect.plans)]
+    problems = dict.fromkeys(_found(r) for r in data.records if isinstance(r, Problem))
+    survey = survey_of(data) or Survey()
+    ended = {record.point for record in timing.records if isinstance(record, Ending)}
     review = Review(
-        findings=tuple(findings(results, steps, profiles, stage.unedited if stage else ())),
+        findings=found,
         problems=tuple(each for each in problems if each.kind != "skipped"),
         skipped=tuple(each for each in problems if each.kind == "skipped"),
-        suite_steps=stage.suite_steps if stage else 0,
-        narrowed=bool(stage and stage.narrowed),
-        screened=len(tried),
-        derived=sum((t.name, s.name) in tried for t in topics if t.derived for s in t.steps),
-        suspects=len({(look.workload, look.step) for look in suspects}),
-        undecided=_undecided(suspects, judged),
-        left_out=tuple(dict.fromkeys(key[0] for key in steps if key in untried)),
-        left_out_steps=len(untried),
+        suite_steps=survey.suite_steps,
+        narrowed=survey.narrowed,
+        screened=survey.counted,
+        derived=survey.derived,
+        mutants=survey.mutants,
+        suspects=sum(bool(each.counts or each.plans) for each in suspects),
+        cleared=tuple(each.timed[0] for each in rest if _is_cleared(each)),
+        undecided=tuple(_doubt(manifest, each) for each in rest if not _is_cleared(each)),
+        unexamined=(*survey.unexamined, *(title for each in rest for title in each.suspect.alike)),
+        left_out=tuple(survey.left_out),
+        left_out_steps=sum(survey.left_out.values()),
+        since=None if survey.earlier is None else _since(survey.earlier, evidence, found),
+        finished=bool(survey_of(data)) and ended >= set(timing.manifest.points),
     )
-    reached: dict[str, set[str]] = {}
-    for key, step in steps.items():
-        for build, functions in step.reaches.items():
-            reached.setdefault(build, set()).update(functions if key in tried else ())
-    for build in manifest.changed_functions if review.narrowed else ():
-        reached.setdefault(build, set())
     general = [r for r in data.records if isinstance(r, Note | CheckResult | Machine)]
-    whole = analyse_points(RunData(manifest, tuple(general)))
+    whole = analyse_points(RunData(manifest, (*general, *_result_checks(review))))
     notes = list(build_notes(manifest.builds, manifest.settings))
-    if FINISHED not in data.records:
-        notes.append(Note("The review is unfinished; `pgweigh resume` goes on.", level="warning"))
-    if any(round_.counted for round_ in confirmed.disturbed):
+    if any(round_.counted for round_ in timed.disturbed):
         text = "The machine was often busy, so some disturbed rounds were counted."
         notes.append(Note(text, level="warning"))
-    # A first look at time alone is kept, or the report would be three times as long for nothing.
-    rest = (look for look in looks if look.metric == "time" or look in suspects)
+    judged = [r for each in evidence for r in (*each.timed, *each.counted * bool(each.leader))]
+    looks = [_as_screened(r) for each in rest for r in each.counted]
+    origins = {Point(each.name): Point(each.case.origin) for each in suspects}
     return replace(
         whole,
-        results=(*results, *(_as_screened(look) for look in rest if _cell(look) not in judged)),
+        results=(*judged, *looks, *_first_looks(data, timing)),
         notes=tuple(dict.fromkeys((*texts(notes), *whole.notes))),
         warnings=tuple(dict.fromkeys((*loud_texts(notes), *whole.warnings))),
-        failures=tuple(
-            failure
-            for failure in (*analyse_points(_endings(screening)).failures, *confirmed.failures)
-            if not failure.message.startswith(_OUT_OF_TIME)
-        ),
-        profiles=tuple(profiles),
-        plans=tuple(replace(p, point=Point(_topic(p.point.workload))) for p in confirmed.plans),
-        disturbed=confirmed.disturbed,
-        machines=confirmed.machines,
-        load_average=confirmed.load_average,
-        coverage=coverage_of(manifest, reached),
+        profiles=tuple(each.profile for each in evidence if each.profile),
+        plans=tuple(replace(p, point=origins[p.point]) for p in timed.plans),
+        disturbed=timed.disturbed,
+        machines=timed.machines,
+        load_average=timed.load_average,
+        coverage=coverage_of(manifest, survey.reached, survey.lines),
         review=review,
-        summary=tuple(summaries(results)),
+        summary=tuple(summaries([result for each in evidence for result in each.timed])),
     )
 
 
-def _endings(data: RunData) -> RunData:
-    return replace(data, records=tuple(r for r in data.records if isinstance(r, Ending)))
+def _evidence(manifest: Manifest, suspect: Suspect, timed: Analysis) -> Evidence:
+    case, point = suspect.case, Point(suspect.name)
+    path = reproducer_path(case.origin, case.title)
+    rows = (r for r in timed.results if (r.point, r.build) == (point, suspect.build) and r.rounds)
+    profiles = (p for p in timed.profiles if (p.point, p.build) == (point, suspect.build))
+    return Evidence(
+        suspect,
+        [replace(r, workload=case.origin, step=case.title, reproducer=path) for r in rows],
+        [_counted(manifest, suspect, metric, *pair) for metric, pair in suspect.counts.items()],
+        next((replace(p, point=Point(case.origin), step=case.title) for p in profiles), None),
+    )
 
 
-def _cell(result: Result) -> tuple[str, ...]:
-    return result.workload, result.step, result.metric, result.build
+def _counted(manifest: Manifest, suspect: Suspect, metric: str, old: float, new: float) -> Result:
+    case, unit = suspect.case, _UNITS.get(metric, "")
+    result = Result(
+        *(case.origin, case.title, {}, metric, unit, manifest.builds[0].name, suspect.build),
+        threshold=manifest.threshold or 0.0,
+        kind="count",
+        better="lower",
+        baseline_value=old,
+        value=new,
+        ratio=new / old if old > 0 else None,
+        rounds=2,
+        verdict="worse" if new > old else "better",
+        changed=True,
+        method="counted" if metric == "memory" else None,
+        reproducer=reproducer_path(case.origin, case.title),
+        sql=case.sql,
+    )
+    return result if suspect.is_counted and unit != "s" else _as_screened(result)
+
+
+def _is_cleared(evidence: Evidence) -> bool:
+    """Timing has ruled out a change of the threshold's size, on the side that counts point to."""
+    if not evidence.timed:
+        return False
+    time = evidence.timed[0]
+    if time.verdict == "same" or not time.interval or time.voided:
+        return time.verdict == "same"
+    rises = {(row.value or 0) > (row.baseline_value or 0) for row in evidence.counted}
+    slower, faster = time.interval[1] > 1 + time.threshold, time.interval[0] < 1 - time.threshold
+    return not (slower and rises != {False}) and not (faster and rises != {True})
+
+
+def _doubt(manifest: Manifest, evidence: Evidence) -> Result:
+    """What is known of a suspect: its time if it has one, and otherwise a count."""
+    timed = [row for row in evidence.timed if row.rounds > 1]
+    unknown = replace(_counted(manifest, evidence.suspect, "time", 0, 0), value=None, rounds=0)
+    return timed[0] if timed else _as_screened([*evidence.counted, unknown][0])
+
+
+def _since(earlier: Sequence[str], evidence: Sequence[Evidence], found: Sequence[Finding]) -> Since:
+    """A regression remains until it is cleared."""
+    again = [each for each in evidence if each.suspect.earlier]
+    remaining = [
+        each
+        for each in again
+        if (each.leader.verdict == "worse" if each.leader else not _is_cleared(each))
+    ]
+    remain = {each.suspect.earlier for each in remaining}
+    known = {each.suspect.case.title for each in remaining}
+    worse = (f for f in found if f.verdict == "worse")
+    return Since(
+        fixed=tuple(title for title in earlier if title not in remain),
+        remain=tuple(title for title in earlier if title in remain),
+        new=tuple(f.title for f in worse if known.isdisjoint(row.step for row in f.results)),
+    )
+
+
+def _result_checks(review: Review) -> Iterator[CheckResult]:
+    different = [problem for problem in review.problems if problem.kind == "different"]
+    for build in dict.fromkeys(problem.build for problem in different):
+        count = sum(problem.build == build for problem in different)
+        detail = "one case gives" if count == 1 else f"{count} cases give"
+        yield CheckResult(SAME_RESULTS, build, False, f"{detail} a different result")
+
+
+def _first_looks(data: RunData, timing: RunData) -> Iterator[Result]:
+    """The rounds with which a review of format 2 chose its suspects."""
+    points = dict.fromkeys(r.spec.point for r in data.records if isinstance(r, Round))
+    others = [point for point in points if point not in timing.manifest.points]
+    looks = analyse_points(timing_of(data, others)).results
+    return (_as_screened(look) for look in looks if look.observations)
 
 
 def _found(problem: Problem) -> ProblemFound:
-    topic, step = problem.point.workload, problem.step
-    path = None if problem.kind == "skipped" else reproducer_path(topic, step)
-    return ProblemFound(topic, step, problem.build, problem.kind, problem.detail, path)
-
-
-def _as_confirmed(result: Result) -> Result:
-    topic = _topic(result.workload)
-    path = reproducer_path(topic, result.step) if result.changed else None
-    return replace(result, workload=topic, reproducer=path)
+    origin, title = problem.point.workload, problem.step
+    path = None if problem.kind == "skipped" else reproducer_path(origin, title)
+    return ProblemFound(origin, title, problem.build, problem.kind, problem.detail, path)
 
 
 def _as_screened(look: Result) -> Result:
     bare = replace(look, verdict="unclear", changed=False, interval=None, exact=False)
-    return replace(bare, screened=True, notes=(_FIRST_LOOK,), warnings=())
-
-
-def _undecided(
-    suspects: Iterable[Result], judged: dict[tuple[str, ...], Result]
-) -> tuple[Result, ...]:
-    """The worst first."""
-    open_ = []
-    for look in sorted(suspects, key=lambda look: -suspicion(look)):
-        fresh = judged.get(_cell(look))
-        if not fresh or fresh.rounds < 2:
-            open_.append(_as_screened(look))
-        elif fresh.verdict == "unclear" and fresh.ratio and fresh.interval:
-            beyond = abs(math.log(fresh.ratio)) > math.log1p(fresh.threshold)
-            if beyond and not fresh.interval[0] < 1 < fresh.interval[1]:
-                open_.append(fresh)
-    return tuple(open_)
+    return replace(bare, screened=True, notes=(_NOT_TIMED,), warnings=())

@@ -9,6 +9,9 @@ from pgweigh.model import (
     BuildInfo,
     CheckResult,
     Clock,
+    FindingKind,
+    Growth,
+    Leak,
     Machine,
     Manifest,
     Outline,
@@ -83,7 +86,7 @@ class Result:
     """Those of `notes` that must not be overlooked."""
     observations: tuple[Observation, ...] = field(default=(), repr=False)
     screened: bool = False
-    """A review's first look, which gives no verdict."""
+    """What made a case a suspect in a review. It gives no verdict."""
     reproducer: str | None = None
     """In a review, for a changed row: a study file, relative to the run directory."""
     sql: str | None = None
@@ -224,6 +227,25 @@ class Coverage:
     build: str
     reached: tuple[str, ...] | None
     unreached: tuple[str, ...] | None
+    reached_lines: tuple[str, ...] | None = None
+    unreached_lines: tuple[str, ...] | None = None
+    """The changed lines that have code, as `path:line`. Only a review knows them."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The function that changed most. Counts give its instructions, and a profile its seconds."""
+
+    name: str
+    file: str | None = None
+    line: int | None = None
+    baseline_instructions: int | None = None
+    instructions: int | None = None
+    baseline_self: float | None = None
+    self: float | None = None
+    baseline_total: float | None = None
+    total: float | None = None
+    callers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -232,12 +254,28 @@ class Finding:
 
     build: str
     verdict: Verdict
+    kind: FindingKind
+    title: str
     results: tuple[Result, ...]
-    """The largest change first. The other fields are about its step."""
+    """The leading one first. The other fields are about its case."""
     sql: str
-    function: FunctionChange | None
-    """The one whose time changed most, if a profile shows that."""
+    script: str
+    function: Cause | None
     changed_functions: tuple[str, ...]
+    growth: Growth | None = None
+    leak: Leak | None = None
+    plans: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    alike: tuple[str, ...] = ()
+    """Other cases whose counts differ for this cause."""
+
+
+@dataclass(frozen=True)
+class Since:
+    """Titles of regressions, against those of an earlier review."""
+
+    fixed: tuple[str, ...]
+    remain: tuple[str, ...]
+    new: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -255,19 +293,25 @@ class Review:
     findings: tuple[Finding, ...] = ()
     problems: tuple[ProblemFound, ...] = ()
     skipped: tuple[ProblemFound, ...] = ()
-    """Steps that some build cannot run."""
+    """Cases that some build cannot run."""
     suite_steps: int = 0
     narrowed: bool = False
-    """Only the steps that execute changed code were tried."""
+    """Only the cases that execute changed code were counted."""
     screened: int = 0
     derived: int = 0
-    """Those of the screened steps that are not the suite's."""
+    """Those of the counted cases that are not the suite's."""
+    mutants: int = 0
     suspects: int = 0
+    cleared: tuple[Result, ...] = ()
     undecided: tuple[Result, ...] = ()
-    """Suspects that fresh rounds have neither confirmed nor cleared."""
+    """Suspects that timing has neither confirmed nor cleared."""
+    unexamined: tuple[str, ...] = ()
+    """Cases whose counts differ, but that were not timed and that belong to no finding."""
     left_out: tuple[str, ...] = ()
-    """Topics with steps that there was no time to screen."""
+    """The origins of cases that there was no time to count."""
     left_out_steps: int = 0
+    since: Since | None = None
+    finished: bool = True
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Build:
     """The names for CREATE EXTENSION of those that its spec adds."""
     added_files: tuple[Path, ...] = ()
     """What users' extensions have installed."""
+    added_sources: tuple[Path, ...] = ()
+    """The directories in which its spec's extensions were compiled."""
     added_links: tuple[tuple[Link, Path], ...] = ()
     """How to link each of their modules again, and where it is installed."""
 

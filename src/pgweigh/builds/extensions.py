@@ -18,6 +18,7 @@ from pgweigh.builds.archives import stays_inside
 from pgweigh.builds.build import Build, Link
 from pgweigh.builds.cache import Say, digest, file_digest, make_readable
 from pgweigh.builds.compiling import CompileFailed, first_errors
+from pgweigh.builds.kept_assembly import keeping_assembly
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.errors import BadInput, RunFailed
 from pgweigh.study.build_model import Extension
@@ -39,6 +40,7 @@ def with_own_extensions(build: Build, scratch: Path, say: Say) -> Build:
         shown = (file for file in files if "/." not in f"/{file.relative_to(source)}")
         digests.append([(str(file.relative_to(source)), file_digest(file)) for file in shown])
         copy = _install(copy, source, scratch, str(extension.path))
+        copy = dataclasses.replace(copy, added_sources=(*copy.added_sources, source))
     info = dataclasses.replace(
         copy.info,
         identity=digest(build.info.identity, digests),
@@ -156,14 +158,15 @@ def _install(build: Build, source: Path, scratch: Path, where: str) -> Build:
         raise BadInput("extension has no makefile", hint=hint, where=where)
     make = ["make", f"-j{hardware.usable_cpus()}", "USE_PGXS=1", "with_llvm=no", "autodepend="]
     make.append(f"PG_CONFIG={build.program('pg_config')}")
-    if build.info.origin == "compiled":  # meson does not pass the optimisation level to PGXS
-        make.append(f"COPT={build.info.cflags}")
+    # Meson does not pass the optimisation level to PGXS. Coverage and profiles need the lines.
+    make.append(f"COPT={build.info.cflags if build.info.origin == 'compiled' else '-g'}")
     path = f"{build.bindir}:{os.environ.get('PATH', os.defpath)}"
     env = {**build.env, "MAKEFLAGS": "", "MAKELEVEL": "", "PATH": path}
     # Installing into a stage first means that a makefile with fixed paths cannot write there.
     stage, commands = installation.new_directory(scratch, "stage"), ""
     for goal in (["all"], ["install", f"DESTDIR={stage}"]):
-        finished = process.run([*make, *goal], cwd=source, env=env, check=False)
+        with keeping_assembly(server_config(build)["CC"].split()[0]) as keeping:
+            finished = process.run([*make, *goal], cwd=source, env=env | keeping, check=False)
         commands += finished.text
         if finished.status:
             raise CompileFailed(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -51,6 +52,16 @@ def _keep(path: Path, target: Path) -> None:
     else:  # for comparing them
         (members := target.with_suffix(".members")).mkdir(exist_ok=True)
         process.run(["ar", "x", target], cwd=members)
+
+
+@functools.cache
+def members_of(archive: Path) -> list[Path]:
+    """The object files of an archive in a kit."""
+    folder = archive.with_suffix(".members")
+    names = process.run(["ar", "t", archive.name], cwd=archive.parent).text.splitlines()
+    return [
+        Path(os.path.normpath((folder if folder.is_dir() else archive.parent) / n)) for n in names
+    ]
 
 
 def read_links(kit: Path) -> dict[str, Link]:

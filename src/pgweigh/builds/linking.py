@@ -44,12 +44,17 @@ def relink(
         for name in links.keys() & set(modules):
             link_shuffled(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
         make_readable(prefix)
-        for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
-            if not (link := prefix / part.relative_to(build.prefix)).exists():
-                link.symlink_to(part)
+        link_rest(build, prefix)
         yield installation.moved(build, prefix)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
+
+
+def link_rest(build: Build, prefix: Path) -> None:
+    """Complete a prefix that has its own programs and some modules, with symbolic links."""
+    for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
+        if not (link := prefix / part.relative_to(build.prefix)).exists():
+            link.symlink_to(part)
 
 
 def link_shuffled(link: Link, seed: int, output: Path, libraries: Path) -> None:

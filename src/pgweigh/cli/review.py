@@ -1,6 +1,7 @@
 """pgweigh review"""
 
 import functools
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,12 +23,20 @@ def review(
     settings: options.Settings = None,
     metrics: options.Metrics = None,
     profile: Annotated[
-        bool, typer.Option("--profile", help="Profile every finding, however long that takes.")
+        bool, typer.Option("--profile", help="Profile the cases that are timed.")
     ] = False,
     checks: options.Checks = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="PART", help="Only this area or topic of the suite, such as planner."),
+    ] = None,
+    scripts: Annotated[
+        list[Path] | None,
+        typer.Option("--with", metavar="SCRIPT", help="Count and search from this script too."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Say which regressions of this earlier review remain."),
     ] = None,
     rounds: options.Rounds = None,
     max_time: options.MaxTime = None,
@@ -54,7 +63,7 @@ def review(
     if stray:
         raise BadInput(
             f'review takes no file, but got "{stray[0]}"',
-            hint=f"A patch goes in a build: -b master+{stray[0]}. For a script, use pgweigh run.",
+            hint=f"A patch goes in a build: -b master+{stray[0]}. A script goes after --with.",
         )
     choices: ReviewChoices = {
         "repo": repo,
@@ -64,6 +73,8 @@ def review(
         "metrics": metrics or (),
         "checks": checks or (),
         "only": only or (),
+        "scripts": scripts or (),
+        "since": since,
         "options": options.how_to_run(
             profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
         ),

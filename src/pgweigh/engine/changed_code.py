@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from pgweigh.builds import Build, BuildPlan
 from pgweigh.cluster import Workspace
-from pgweigh.coverage import Change, Tracer, find_change
+from pgweigh.counting.build import CountingBuild, counting_build
+from pgweigh.counting.change import Change, find_change
 from pgweigh.engine.progress import Progress
 
 
@@ -24,10 +25,10 @@ class ChangedCode:
     def changes(self) -> dict[str, Change | None]:
         """For each build with another source than the baseline's."""
 
-        def source(plan: BuildPlan, build: Build) -> str:
-            if plan.compiled:
+        def source(plan: BuildPlan, build: Build) -> object:
+            if plan.compiled and not build.extensions:
                 return plan.compiled.source.digest
-            return build.info.server_identity or build.info.identity
+            return build.info.identity
 
         baseline, *others = zip(self.plans, self.builds, strict=True)
         self.progress.status("comparing the builds' machine code")
@@ -37,11 +38,8 @@ class ChangedCode:
             if source(plan, build) != source(*baseline)
         }
 
-    @functools.cached_property
-    def tracers(self) -> dict[str, Tracer]:
-        changes = self.changes.items()
-        return {
-            name: Tracer(c.sites | c.branches, self.workspace)
-            for name, c in changes
-            if c and c.sites
-        }
+    def watching_changes(self, build: Build) -> CountingBuild:
+        """The build with counters in just the objects that hold its changes."""
+        change = self.changes[build.name]
+        assert change
+        return counting_build(build, self.workspace.path, frozenset(change.objects))

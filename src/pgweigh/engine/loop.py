@@ -10,6 +10,7 @@ from pgweigh.analysis.points import goes_on
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.point import Assignment, Measurement
+from pgweigh.engine.policy import Goal
 from pgweigh.model import CheckResult, Ending, MoreRounds, Note, Point, Record, Round, RunData
 from pgweigh.study import Study
 from pgweigh.workloads.snapshots import setup_group
@@ -38,7 +39,7 @@ def measure_here(
     run: RunContext,
     data: RunData,
     record: Callable[[Record], None],
-    method: type[Measurement] = Measurement,
+    goal: Goal = Goal.ESTIMATE,
 ) -> None:
     assignments = unfinished(run.study, data)
     if assignments and run.claim.shared:
@@ -47,7 +48,9 @@ def measure_here(
         record(Note(text, level="warning"))
     limit = run.study.options.max_time
     deadline = Deadline(limit)
-    waiting = [method(run, data.manifest, each, deadline, record) for each in assignments]
+    waiting = [
+        Measurement(run, data.manifest, each, deadline, record, goal) for each in assignments
+    ]
     groups = {each: setup_group(run.study, each.point) for each in waiting}
     free_bytes = shutil.disk_usage(run.workspace.path).free
     suspended: list[Measurement] = []

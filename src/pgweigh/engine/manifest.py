@@ -89,7 +89,7 @@ def _refuse_idle_layouts(run: RunContext) -> None:
     """Only an open build tells whether its extensions can be linked again."""
     options = run.study.options
     linked = any(workload.links_own_code for workload in run.study.workloads.values())
-    asked = options.layouts == "on" and run.measuring and not options.stage
+    asked = options.layouts == "on" and run.measuring
     if asked and not (linked or any_relinkable(run.builds)):
         hint = "Compile releases with --cflags=-O2, or give --layouts auto."
         raise idle_option("--layouts on", "these builds cannot be linked again", hint)

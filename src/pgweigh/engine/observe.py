@@ -7,13 +7,14 @@ metric changes no other.
 from __future__ import annotations
 
 import dataclasses
+from pathlib import Path
 
 from pgweigh.model import Metric, Purpose
 from pgweigh.probes import counters, wal
 from pgweigh.probes.base import Gap, Probe
 from pgweigh.probes.cpu import CpuByServerProbe, CpuProbe
 from pgweigh.probes.custom import OutputProbe, QueryProbe
-from pgweigh.probes.instructions import instruction_method
+from pgweigh.probes.instructions import Method, instruction_method
 from pgweigh.probes.memory import MemoryProbe
 from pgweigh.probes.profile import buffers_for
 from pgweigh.study import Study, custom_metrics_at, metric_catalog, metrics_for
@@ -33,7 +34,7 @@ _MEMORY_THRESHOLD = 0.02
 def check_tools(study: Study) -> None:
     """Refuse what this machine cannot observe, before anything is built."""
     if _counts_instructions(study):
-        instruction_method()
+        _method(study)
     if study.options.profile and study.workloads:
         buffers_for(len(study.builds) * (1 + any(w.has_follower for w in study.workloads.values())))
 
@@ -43,12 +44,24 @@ def metrics_as_read(study: Study) -> tuple[Metric, ...]:
 
     def as_read(metric: Metric) -> Metric:
         if metric.name == "instructions" and _counts_instructions(study):
-            return dataclasses.replace(metric, method=instruction_method().name)
+            return dataclasses.replace(metric, method=_method(study).name)
         if metric.name == "memory":
             return dataclasses.replace(metric, threshold=_MEMORY_THRESHOLD)
         return metric
 
     return tuple(map(as_read, metric_catalog(study)))
+
+
+def _method(study: Study) -> Method:
+    """A counting build must have counters in all that a workload runs."""
+    compiled = {spec.source for spec in study.builds if spec.asks_to_compile}
+    brings_code = any(
+        each.links_own_code or each.old_build() or any(isinstance(e, Path) for e in each.extensions)
+        for each in study.workloads.values()
+    )
+    has_flags = any("-flto" in (spec.cflags or "") for spec in study.builds)
+    all_compiled = all(spec.source in compiled for spec in study.builds)
+    return instruction_method(all_compiled=all_compiled and not (brings_code or has_flags))
 
 
 def _counts_instructions(study: Study) -> bool:
@@ -94,7 +107,7 @@ def probes_for(context: PointContext, side: Side, purpose: Purpose) -> list[Prob
     if "memory" in metrics:
         probes.append(MemoryProbe())
     if "instructions" in metrics:
-        probes.append(instruction_method().probe(context.workspace))
+        probes.append(_method(context.study).probe(side.build, context.workspace))
     if context.spec.has_follower and purpose in TIMED:
         probes.append(CpuByServerProbe())
     return [*probes, CpuProbe()]

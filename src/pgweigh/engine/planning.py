@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pgweigh.engine.observe import TIMED, gives_times, metrics_in
-from pgweigh.engine.policy import Agenda, NextRound
+from pgweigh.engine.policy import Agenda, Goal, NextRound
 from pgweigh.engine.round import any_relinkable
 from pgweigh.model import Manifest, Purpose, Round
 from pgweigh.schedules import Conditions, StepPlan, sized
@@ -65,7 +65,7 @@ def _timeouts(context: PointContext) -> Iterator[str]:
     return (name for text in texts for name in _TIMEOUT.findall(text.lower()))
 
 
-def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal) -> Agenda:
+def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal, goal: Goal) -> Agenda:
     options, builds = context.study.options, [side.build for side in context.sides]
     layouts = options.layouts if any_relinkable(builds) else "off"
     if context.spec.links_own_code and options.layouts != "off":
@@ -76,12 +76,10 @@ def agenda(context: PointContext, manifest: Manifest, rehearsal: Rehearsal) -> A
             layouts = "on"
     wanted: list[Purpose] = ["layout" if layouts == "on" else "timing", *_OTHER_PURPOSES]
     purposes = [purpose for purpose in wanted if metrics_in(context, purpose)]
-    if options.stage == "explain":
-        purposes = ["profile"]
-    elif options.profile:
+    if options.profile:
         purposes.append("profile")
-    relink, reviewing = layouts == "auto", bool(options.stage)
-    return Agenda(manifest, rehearsal.rows, tuple(purposes), relink, rehearsal.notes, reviewing)
+    relink = layouts == "auto"
+    return Agenda(manifest, rehearsal.rows, tuple(purposes), relink, rehearsal.notes, goal)
 
 
 def affordable(

@@ -14,7 +14,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine import agreement, curing, planning, profiling, tracing
 from pgweigh.engine.context import RunContext
 from pgweigh.engine.observe import TIMED
-from pgweigh.engine.policy import DEFAULT_SECONDS, NextRound, Reason, next_round
+from pgweigh.engine.policy import DEFAULT_SECONDS, Goal, NextRound, Reason, next_round
 from pgweigh.engine.round import Performance, run_round
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
 from pgweigh.model import (
@@ -63,6 +63,7 @@ class Measurement:
         assignment: Assignment,
         deadline: Deadline,
         record: Callable[[Record], None],
+        goal: Goal,
     ) -> None:
         self.point = assignment.point
         self.workload: Workload[Any] | None = None
@@ -80,13 +81,14 @@ class Measurement:
         """The files of a query set that no round has had time for yet."""
         self._solo: str | None = None
         self._apart: dict[str, str] = {}
-        # A review's steps are short and compute, and were traced before they were chosen.
-        self._compared = self._traced = bool(self._options.stage)
+        self._goal = goal
+        self._compared = False
+        self._traced = goal is Goal.CONFIRM  # whoever chose the point knows what it executes
 
     def advance(self, seconds: float | None, points_left: int = 0) -> Ending:
         """Record rounds for about so long, and an ending. A failure ends this point alone."""
-        # A review's points come in order of importance, and each takes what it needs.
-        self._share = Deadline(None if self._options.stage else seconds, parent=self._deadline)
+        share = None if self._goal is Goal.CONFIRM else seconds
+        self._share = Deadline(share, parent=self._deadline)
         self._points_left = points_left
         self._for_cures = curing.SHARE_OF_TIME * (seconds or 0)
         ending = Ending(self.point, "failed")
@@ -156,7 +158,7 @@ class Measurement:
             )
 
     def _all_rounds(self) -> Reason:
-        agenda = planning.agenda(self._context, self._manifest, self._rehearsal)
+        agenda = planning.agenda(self._context, self._manifest, self._rehearsal, self._goal)
         while True:
             if self._rounds and not self._traced:
                 self._trace()

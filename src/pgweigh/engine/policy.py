@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal
 
 from pgweigh.analysis import open_rows, promising_rows, rounds_by_row, rows_for_layouts
@@ -23,8 +24,16 @@ _LONGEST_ROUND_SECONDS = 6.0
 _GROWTH_BEGINS_SECONDS = 7.0
 _ROW_SECONDS = 0.06
 _PROFILE_ROUNDS = 3
-_MOST_REVIEW_ROUNDS = 20
+_MOST_CONFIRMING_ROUNDS = 20
 _LONG_PROFILE_SECONDS = 120.0
+
+
+class Goal(Enum):
+    ESTIMATE = auto()
+    """A verdict for every row. The points share the time."""
+    CONFIRM = auto()
+    """Only a change is of interest, so nothing is spent on showing that there is none. The points
+    come in order of importance, and each takes the time that it needs."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,7 @@ class Agenda:
     may_relink: bool = False
     """`timing` rounds may give way to `layout` rounds."""
     notes: Sequence[Note] = ()
-    reviewing: bool = False
-    """Only a change is of interest, so nothing is spent on showing that there is none."""
+    goal: Goal = Goal.ESTIMATE
 
 
 @dataclass(frozen=True)
@@ -82,9 +90,7 @@ class _Need:
         self._rows: Collection[str] = agenda.rows
         self.reason: Reason | None = None
         if purpose == "profile":
-            enough = (
-                2 if self.spent > _LONG_PROFILE_SECONDS or agenda.reviewing else _PROFILE_ROUNDS
-            )
+            enough = 2 if self.spent > _LONG_PROFILE_SECONDS else _PROFILE_ROUNDS
             if own and (len(own) >= enough or self.cost > seconds_left):
                 self.reason = "fixed"
         elif fixed := agenda.manifest.fixed_rounds:
@@ -98,12 +104,12 @@ class _Need:
                 self.reason = "fixed"
         elif self.usable > 1:  # the first round may lack some rows
             self._rows = open_rows(agenda.manifest, rounds, purpose, agenda.notes)
-            if agenda.reviewing:
+            if agenda.goal is Goal.CONFIRM:
                 self._rows &= promising_rows(agenda.manifest, rounds, purpose)
             self.reason = self._default_limit() if self._rows else "settled"
 
     def _default_limit(self) -> Reason | None:
-        if self._agenda.reviewing and self.usable >= _MOST_REVIEW_ROUNDS:
+        if self._agenda.goal is Goal.CONFIRM and self.usable >= _MOST_CONFIRMING_ROUNDS:
             return "round limit"
         least = 3 if self.cost > _LONG_ROUND_SECONDS else MIN_ROUNDS
         if not self._unlimited or self.usable < least:

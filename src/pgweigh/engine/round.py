@@ -114,7 +114,8 @@ def _open_runners(
         probes = [*more_probes(), *probes_for(workload.context, side, spec.purpose)]
         for probe in probes:
             stack.callback(probe.close)
-            side = dataclasses.replace(side, settings={**probe.settings, **side.settings})
+            settings = {**probe.settings, **side.settings}
+            side = dataclasses.replace(side, build=probe.build or side.build, settings=settings)
         launcher = [word for probe in probes for word in probe.launcher]
         session = workload.open(side, dataclasses.replace(round_, launcher=launcher, layout=layout))
         return Runner(stack.enter_context(session), [session.background, *probes])

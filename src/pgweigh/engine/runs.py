@@ -13,7 +13,7 @@ from pgweigh.engine.context import open_run
 from pgweigh.engine.keeping import keeping
 from pgweigh.engine.loop import measure_here
 from pgweigh.engine.manifest import describe_run, refuse_changed_builds
-from pgweigh.engine.point import Measurement
+from pgweigh.engine.policy import Goal
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.restoring import study_to_resume
 from pgweigh.errors import BadInput
@@ -62,7 +62,7 @@ def resume_run(
     directory = RunDirectory.open(path)
     with directory.lock():
         manifest = directory.manifest
-        study = _extended(study_to_resume(directory), directory.read(), more)
+        study = extended(study_to_resume(directory), directory.read(), more)
 
         def go_on(builds: Sequence[BuildInfo]) -> None:
             refuse_changed_builds(manifest, builds)
@@ -80,7 +80,7 @@ def resume_run(
                 check_builds(run, directory)
 
 
-def _extended(study: Study, data: RunData, more: MoreRounds | None) -> Study:
+def extended(study: Study, data: RunData, more: MoreRounds | None) -> Study:
     if more and more.rounds and (done := data.manifest.fixed_rounds or 0) >= more.rounds:
         message = f"the run was already given {done} rounds"
         raise BadInput(message, hint="--rounds counts them all, so give a larger number.")
@@ -101,7 +101,7 @@ def _finish_on_cluster(
 
 
 def open_dispatcher(
-    address: str, study: Study, progress: Progress, method: type[Measurement] = Measurement
+    address: str, study: Study, progress: Progress, goal: Goal = Goal.ESTIMATE
 ) -> Dispatcher:
     try:
         from pgweigh.engine.remote.dispatch import Dispatcher
@@ -110,4 +110,4 @@ def open_dispatcher(
             f'--scheduler needs the package "{error.name}"',
             hint='Install pgweigh with its extra "cluster", here and on each worker.',
         ) from None
-    return Dispatcher(address, study, progress, method)
+    return Dispatcher(address, study, progress, goal)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from pgweigh import process
+from pgweigh.builds import Build
 from pgweigh.cluster import Group, Psql, Server
 from pgweigh.cluster.follower import Follower
 from pgweigh.model import Note
@@ -58,6 +59,8 @@ class Probe:
 
     launcher: process.Argv = ()
     """A program that the server must run under."""
+    build: Build | None = None
+    """One to run in place of the side's own."""
     settings: Mapping[str, str] = {}
     """Server settings that it needs, below any of the user's."""
 

@@ -79,7 +79,7 @@ def change(result: Result) -> tuple[str, str]:
         margin = _ratio_margin(ratio, interval, decimals)
     else:
         text, margin = _factor(ratio, interval)
-    return text, exact or (margin if result.rounds > 1 else "")
+    return text, exact or (margin if result.rounds > 1 and result.observations else "")
 
 
 def verdict_word(result: Result) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import textwrap
 from collections import defaultdict
@@ -9,21 +10,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pgweigh.analysis import Analysis, Finding, ProblemFound, Result, Review
+from pgweigh.analysis import Analysis, Coverage, Finding, ProblemFound, Result, Review
 from pgweigh.analysis.notes import listed
+from pgweigh.compare import describe_change
+from pgweigh.model import Growth
 from pgweigh.report import figures
 from pgweigh.report.table import Footnotes, Table, metric_title, table_of_steps
 
 _SHOWN_ROWS = 6
-_SHOWN_SQL_LINES = 12
+_SHOWN_SQL_LINES = 20
 _TOLD_IN_FULL = 5
-_NAMED_FUNCTIONS = 40
+_NAMED = 40
 _PROBLEMS = {
     "crash": "crashes",
     "error": "fails",
     "endless": "does not finish",
     "different": "gives a different result",
 }
+_WORDS = {
+    "memory": "memory",
+    "kept_bytes": "lasting memory",
+    "wal_bytes": "WAL",
+    "locks": "locks",
+    "lwlocks": "lightweight locks",
+}
+_ORDERS = ("constant", "linear", "quadratic", "cubic")
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ Block = Text | Table
 
 
 def judged_only(analysis: Analysis) -> Analysis:
-    """For people: a review without its hundreds of first looks and single rounds."""
+    """For people: a review without the counts of cleared suspects, and without single rounds."""
     results = tuple(result for result in analysis.results if not result.screened)
     return replace(analysis, results=results, disturbed=()) if analysis.review else analysis
 
@@ -51,51 +62,100 @@ def review_blocks(analysis: Analysis, footnotes: Footnotes) -> Iterator[Block]:
         if own := [finding for finding in review.findings if finding.verdict == verdict]:
             yield Text("heading", heading)
             yield from _findings(analysis, own, footnotes)
-    unreached = [each for each in analysis.coverage or () if each.unreached]
+    if since := review.since:
+        yield Text("heading", "Since the earlier review")
+        for word, titles in (
+            ("Fixed", since.fixed),
+            ("Still there", since.remain),
+            ("New", since.new),
+        ):
+            yield Text("paragraph", f"{word}: {'; '.join(titles) or 'none'}.")
+    unreached = [each for each in analysis.coverage or () if each.unreached or each.unreached_lines]
     if review.suite_steps and (review.screened or review.left_out or review.skipped or unreached):
         yield Text("heading", "What was tried")
         yield from (Text("paragraph", text) for text in _tried(review))
     if unreached:
-        yield Text("heading", "Changed functions that no step executed")
+        yield Text("heading", "Changed code that no case executed")
     for each in unreached:
         owner = f"{each.build}: " if len(analysis.builds) > 2 else ""
-        yield Text("paragraph", owner + listed(each.unreached or (), _NAMED_FUNCTIONS))
+        for names in filter(None, (each.unreached, list(_stretches(each)))):
+            yield Text("paragraph", owner + listed(names, _NAMED))
+
+
+def _stretches(coverage: Coverage) -> Iterator[str]:
+    """Lines with no executed one between them are given as one range."""
+    ordered = sorted(
+        (place.rpartition(":")[0], int(place.rpartition(":")[2]), reached)
+        for reached, places in enumerate((coverage.unreached_lines, coverage.reached_lines))
+        for place in places or ()
+    )
+    for (path, reached), group in itertools.groupby(ordered, lambda line: (line[0], line[2])):
+        first, *rest = (number for _, number, _ in group)
+        if not reached:
+            yield f"{path}:{first}" + (f"-{rest[-1]}" if rest else "")
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
     names = listed(build.name for build in analysis.builds[1:])
-    if not (review.screened or review.problems):
-        yield f"Nothing was measured on {names}."
-    else:
-        verdicts = [finding.verdict for finding in review.findings]
-        troubled = {(problem.workload, problem.step) for problem in review.problems}
-        found = [
-            f"{_count(len(troubled), 'step')} that went wrong" * bool(troubled),
-            _count(verdicts.count("worse"), "regression") * ("worse" in verdicts),
-            _count(verdicts.count("better"), "gain") * ("better" in verdicts),
+    if not review.finished:
+        yield "This review is unfinished."
+    if troubled := {(problem.workload, problem.step) for problem in review.problems}:
+        kinds = [
+            text for kind, text in _PROBLEMS.items() if any(p.kind == kind for p in review.problems)
         ]
-        where = f"in {_count(review.screened, 'step')} on {names} against {analysis.baseline}"
-        if any(found):
-            yield f"Found {listed(filter(None, found))} {where}."
-        else:
-            percent = 100 * (analysis.manifest.threshold or 0)
-            yield f"No change of over {percent:g}% was confirmed {where}."
+        builds = listed(dict.fromkeys(problem.build for problem in review.problems))
+        yield f"{builds} {' or '.join(kinds)} in {_count(len(troubled), 'case')}."
+    for verdict, noun in (("worse", "regression"), ("better", "gain")):
+        if own := [finding for finding in review.findings if finding.verdict == verdict]:
+            yield f"On {own[0].build}, {_headline(own[0])}."
+            if len(own) > 1:
+                more = _count(len(own) - 1, f"more {noun}")
+                yield f"There {'is' if len(own) == 2 else 'are'} {more}."
+    if review.finished and not (review.screened or review.problems):
+        yield f"Nothing was measured on {names}."
+    elif review.finished and not (review.findings or review.problems):
+        percent = 100 * (analysis.manifest.threshold or 0)
+        where = f"in {_count(review.screened, 'case')} on {names} against {analysis.baseline}"
+        yield f"No change of over {percent:g}% was confirmed {where}."
+    if doubts := len(review.undecided) * (not review.findings):
+        yield f"{_count(doubts, 'suspect')} {'is' if doubts == 1 else 'are'} still undecided."
     for each in analysis.coverage or ():
         if changed := len(each.reached or ()) + len(each.unreached or ()):
             owner = f" of {each.build}" if len(analysis.builds) > 2 else ""
             share = f"{len(each.reached or ())} of {_count(changed, 'changed function')}{owner}"
-            rest = "the others" if each.reached else "that code"
-            yield (
-                f"The steps executed {share}"
-                + f"; nothing is known of {rest}" * bool(each.unreached)
-                + "."
-            )
+            if lines := len(each.reached_lines or ()) + len(each.unreached_lines or ()):
+                share += f" and {len(each.reached_lines or ())} of {_count(lines, 'changed line')}"
+            is_whole = not (each.unreached or each.unreached_lines)
+            rest = "" if is_whole else "; nothing is known of the rest"
+            yield f"The cases executed {share}{rest}."
     if review.left_out:
-        yield f"There was no time for {_count(review.left_out_steps, 'more step')}."
+        yield f"There was no time for {_count(review.left_out_steps, 'more case')}."
+
+
+def _headline(finding: Finding) -> str:
+    """Such as `"avg(numeric)" is 79% slower`."""
+    leader, title = finding.results[0], f'"{finding.title}"'
+    if leak := finding.leak:
+        return f"{title} leaks {figures.quantity(leak.bytes, 'bytes')} for each {leak.per}"
+    ratio, is_worse = leader.ratio, finding.verdict == "worse"
+    if not ratio:
+        size = figures.quantity(
+            abs((leader.value or 0) - (leader.baseline_value or 0)), leader.unit
+        )
+    elif 0.5 <= ratio <= 2:
+        size = f"{abs(ratio - 1):.0%}"
+    else:
+        size = f"{max(ratio, 1 / ratio):.{int(0.1 < ratio < 10)}f} times"
+    size = f"at least {size}" if leader.lower_bound or leader.baseline_lower_bound else size
+    if leader.metric == "time":
+        return f"{title} is {size} {'slower' if is_worse else 'faster'}"
+    less = "fewer" if leader.metric.endswith("locks") else "less"
+    what = _WORDS.get(leader.metric, leader.metric)
+    return f"{title} takes {size} {'more' if is_worse else less} {what}"
 
 
 def _problems(problems: Sequence[ProblemFound]) -> Iterator[Block]:
@@ -117,31 +177,56 @@ def _place(item: Result | ProblemFound) -> str:
 
 def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes) -> Iterator[Block]:
     for number, finding in enumerate(findings, 1):
-        leader = finding.results[0]
         owner = f" on {finding.build}" if len(analysis.builds) > 2 else ""
-        yield Text("paragraph", f"{number}. {_place(leader)}{owner}. {_cause(finding)}".strip())
-        by_metric: dict[str, list[Result]] = defaultdict(list)
-        for result in finding.results[:_SHOWN_ROWS]:
-            by_metric[metric_title(result)].append(result)
-        for results in by_metric.values():
-            distinct = len({result.step for result in results}) == len(results)
-            rows = {result.step if distinct else _place(result): [result] for result in results}
-            yield table_of_steps(rows, footnotes)
-        if number <= _TOLD_IN_FULL and finding.verdict == "worse":
-            yield Text("code", _excerpt(finding.sql))
-        more = len(finding.results) - _SHOWN_ROWS
-        rest = f"{_count(more, 'more row')} changed alike. " * (more > 0)
-        yield Text("paragraph", f"{rest}Script: {leader.reproducer}")
+        yield Text(
+            "paragraph", " ".join([f"{number}. {_headline(finding)}{owner}.", *_causes(finding)])
+        )
+        leader = finding.results[0]
+        own = [r for r in finding.results if (r.workload, r.step) == (leader.workload, leader.step)]
+        rows = {metric_title(result): [result] for result in own[:_SHOWN_ROWS]}
+        yield replace(table_of_steps(rows, footnotes), metric="")
+        if number <= _TOLD_IN_FULL:
+            yield Text("code", _excerpt(finding.script))
+        others = {_place(result) for result in finding.results if result not in own}
+        if more := len(others.union(finding.alike)):
+            yield Text("paragraph", f"The counts of {_count(more, 'more case')} differ alike.")
+        yield Text("paragraph", f"Script: {leader.reproducer}")
 
 
-def _cause(finding: Finding) -> str:
-    sentences = []
-    if function := finding.function:
-        old, new = (figures.quantity(t, "s") for t in (function.baseline_total, function.total))
-        sentences.append(f"{function.name} went from {old} to {new}, with its callees.")
-    if changed := finding.changed_functions:
-        sentences.append(f"Changed code that it executes: {listed(changed)}.")
-    return " ".join(sentences)
+def _causes(finding: Finding) -> Iterator[str]:
+    if finding.plans:
+        yield f"In its plan, {describe_change(*finding.plans)}."
+    if leak := finding.leak:
+        yield f'The memory stays in the context "{leak.context}".'
+    if (function := finding.function) and not finding.plans:
+        name = (
+            f"{function.name} ({function.file}:{function.line})" if function.file else function.name
+        )
+        if function.instructions is None:
+            old, new = (figures.quantity(t, "s") for t in (function.baseline_total, function.total))
+            yield f"{name} went from {old} to {new}, with its callees."
+        else:
+            old, new = (
+                figures.quantity(n, "")
+                for n in (function.baseline_instructions, function.instructions)
+            )
+            yield f"{name} went from {old} to {new} instructions."
+    if finding.growth:
+        yield from _growth(finding.growth)
+    if (changed := finding.changed_functions) and changed != (function and function.name,):
+        yield f"It executes the changed code in {listed(changed)}."
+
+
+def _growth(growth: Growth) -> Iterator[str]:
+    def order(exponent: float) -> str:
+        is_whole = abs(exponent - round(exponent)) < 0.25 and exponent < len(_ORDERS) - 1
+        return _ORDERS[round(exponent)] if is_whole else f"to the power of {exponent:g}"
+
+    before, after = order(growth.baseline_exponent), order(growth.exponent)
+    how = f", and is {before} before and {after} after" if before != after else ""
+    yield f"The change matters from about {growth.size:,} {growth.dimension}{how}."
+    if growth.break_even:
+        yield f"Below about {growth.break_even:,}, it goes the other way."
 
 
 def _excerpt(sql: str) -> str:
@@ -161,19 +246,32 @@ def _short_literal(quoted: re.Match[str]) -> str:
 
 
 def _tried(review: Review) -> Iterator[str]:
-    which = ", those that execute changed code" * review.narrowed
-    derived = f", and {review.derived} derived for this patch"
-    yield (
-        f"Screened for time, WAL and memory: {review.screened - review.derived} of the suite's "
-        f"{review.suite_steps} steps{which}{derived * bool(review.derived)}. "
-        f"{review.suspects or 'None'} of them looked changed. Only fresh rounds give a verdict."
-    )
-    if review.undecided:
-        rows = (f"{_place(r)} ({metric_title(r)} {figures.change(r)[0]})" for r in review.undecided)
-        yield f"Neither confirmed nor cleared: {listed(rows)}. A longer --max-time takes up more."
+    suite = f"{review.screened - review.derived} of the suite's {review.suite_steps} steps"
+    parts = [
+        suite * (review.screened > review.derived),
+        _count(review.derived, "derived case") * bool(review.derived),
+    ]
+    parts.append(_count(review.mutants, "mutant") * bool(review.mutants))
+    rest = " No other case executes changed code." * (review.narrowed and not review.left_out)
+    yield f"Both builds were counted on {listed(filter(None, parts))}.{rest}"
+    for words, results in (
+        ("Timing cleared", review.cleared),
+        ("Neither confirmed nor cleared:", review.undecided),
+    ):
+        if results:
+            yield f"{words} {listed(map(_with_change, results), _NAMED)}."
+    if review.unexamined:
+        cases = _count(len(review.unexamined), "more case")
+        quoted = [f'"{name}"' for name in review.unexamined]
+        yield f"Counts differ in {cases}, which nothing has timed: {listed(quoted, 3)}."
     if skipped := list(dict.fromkeys(map(_place, review.skipped))):
         builds = listed(dict.fromkeys(problem.build for problem in review.skipped))
         yield f"Skipped, since {builds} cannot run them: {listed(skipped, 4)}."
     if review.left_out:
-        yield f"Left out at the time limit, wholly or in part: {listed(review.left_out, 60)}."
-    yield "Contention, I/O and plans on real data are not tried. Scripts are in the run directory."
+        yield f"Left out at the time limit: {listed(review.left_out, 12)}."
+    yield "Contention, I/O and plans on real data are not tried."
+
+
+def _with_change(result: Result) -> str:
+    change = " ".join(filter(None, figures.change(result)))
+    return f'"{result.step}"' + f" ({metric_title(result)} {change})" * bool(change)

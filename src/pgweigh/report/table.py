@@ -28,6 +28,13 @@ _METRIC_TITLES = {
     "rows_read": "Rows read",
     "index_scans": "Index scans",
     "memory": "Peak memory",
+    "kept_bytes": "Memory kept",
+    "extension_instructions": "Own instructions",
+    "locks": "Locks",
+    "lwlocks": "Lightweight locks",
+    "reads": "Blocks read",
+    "writes": "Blocks written",
+    "syncs": "Syncs",
 }
 _CLOCK_TITLES: dict[Clock | None, str] = {"cpu": "CPU time", "elapsed": "Elapsed time"}
 

@@ -14,11 +14,11 @@ from typing import Any
 
 from pgweigh import model
 from pgweigh.errors import BadInput, RunFailed
-from pgweigh.results import codec
+from pgweigh.results import codec, stages
 from pgweigh.results.artifacts import exports, safe_name
 from pgweigh.temporary import remove_tree
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "manifest.json"
 _RECORDS = "records.jsonl"
 _BLOCK = 2**16
@@ -31,11 +31,12 @@ _TAGS: dict[type[model.Record], str] = {
     model.Note: "note",
     model.Machine: "machine",
     model.Reach: "reach",
-    model.Stage: "stage",
+    model.Suspect: "suspect",
+    model.Survey: "survey",
     model.Problem: "problem",
     model.MoreRounds: "more",
 }
-_KINDS = {tag: kind for kind, tag in _TAGS.items()}
+_KINDS: dict[str, Any] = {tag: kind for kind, tag in _TAGS.items()} | {"stage": stages.Stage}
 
 
 class RunDirectory:
@@ -151,7 +152,7 @@ class RunDirectory:
         for record in records:
             if isinstance(record, model.MoreRounds):
                 manifest = replace(manifest, fixed_rounds=record.rounds, extended=True)
-        return model.RunData(manifest, tuple(records))
+        return model.RunData(manifest, tuple(stages.migrated(records, manifest)))
 
     def append(self, record: model.Record) -> None:
         """Returns once the record is on disk. If it raises, no part of the record is left."""
@@ -202,12 +203,13 @@ class RunDirectory:
         )
 
 
-def _parse(line: bytes, where: str) -> model.Record:
+def _parse(line: bytes, where: str) -> model.Record | stages.Stage:
     try:
         raw: Any = json.loads(line)
         if not isinstance(raw, dict) or str(raw.get("type")) not in _KINDS:
             raise ValueError("it is not a known type of record")
-        return codec.decode(_KINDS[raw["type"]], raw)
+        record: model.Record | stages.Stage = codec.decode(_KINDS[raw["type"]], raw)
+        return record
     except (ValueError, RecursionError) as error:
         detail = "it is not valid JSON" if isinstance(error, json.JSONDecodeError) else str(error)
         hint = "restore the file from a copy, or delete that line to go on without it"

@@ -1,5 +1,5 @@
 """Finds what a patch slows down, with no workload given."""
 
-from pgweigh.reviewing.stages import describe_review, resume_review, start_review
+from pgweigh.reviewing.review import describe_review, resume_review, start_review
 
 __all__ = ["describe_review", "resume_review", "start_review"]

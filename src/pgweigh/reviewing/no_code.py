@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
+from pgweigh.analysis.notes import listed
 from pgweigh.builds import BuildPlan, parts, plan_builds
-from pgweigh.coverage.edits import find_edits
+from pgweigh.counting.edits import find_edits
 from pgweigh.engine.manifest import manifest_of
 from pgweigh.engine.progress import Progress
-from pgweigh.model import BuildInfo, Manifest
-from pgweigh.reviewing.candidates import no_code_note
+from pgweigh.model import BuildInfo, Manifest, Note
 from pgweigh.study import Study
 
 _NOT_IN_THE_SERVER = re.compile(
     r"(?!src/|contrib/|config|meson)|src/(test|tutorial)/|.*/(sql|expected|specs|t|po)/|.*/README"
     r"|src/tools/pgindent/"
 )
+
+
+def no_code_note(builds: Sequence[str]) -> Note:
+    verb = "change" if len(builds) > 1 else "changes"
+    return Note(f"{listed(builds)} {verb} no compiled code of the server or its modules.")
 
 
 def manifest_if_no_code(study: Study, command: str, progress: Progress) -> Manifest | None:
@@ -37,7 +43,7 @@ def manifest_if_no_code(study: Study, command: str, progress: Progress) -> Manif
 
 
 def _leaves_code_alone(baseline: BuildPlan, plan: BuildPlan) -> bool:
-    fields = ("settings", "initdb", "env", "cflags", "build_options")
+    fields = ("settings", "initdb", "env", "cflags", "build_options", "extensions")
     if any(getattr(baseline.spec, name) != getattr(plan.spec, name) for name in fields):
         return False
     if not (baseline.compiled and plan.compiled):

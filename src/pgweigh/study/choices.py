@@ -28,6 +28,9 @@ class SharedChoices(TypedDict, total=False):
 class ReviewChoices(SharedChoices, total=False):
     """The keywords of `review_study`."""
 
+    scripts: Files
+    since: str | Path | None
+
 
 class WorkloadChoices(SharedChoices, total=False):
     """The keywords of `load_study`, but for the builds."""

@@ -110,6 +110,7 @@ def input_files(study: Study) -> list[Path]:
         named += workload.other_files(study.directory)
         if old := workload.old_build():
             builds.append(old)
+    named += (file for path in study.options.scripts for file in script_files(path))
     for check in study.checks.values():
         for leaf, place in leaves(dict(check), Place()):
             if isinstance(leaf, Path):

@@ -155,6 +155,8 @@ def review_study(
     options: Options | None = None,
     cflags: str | None = None,
     build_options: Sequence[str] = (),
+    scripts: Files = None,
+    since: str | Path | None = None,
 ) -> Study:
     """A study for `pgweigh review`, which finds its own workloads."""
     _check_repository(repo)
@@ -174,7 +176,15 @@ def review_study(
         if name not in known:
             raise BadInput(f'a review cannot observe "{name}"', hint=nearest(name, known))
     threshold = _REVIEW_THRESHOLD if chosen.threshold is None else chosen.threshold
-    update = {"threshold": threshold, "topics": tuple(only) or chosen.topics}
+    own = tuple(paths.absolute(Path(each), Path.cwd()) for each in _as_list(scripts))
+    for path in own:
+        paths.check_file(path, "script")
+    update = {
+        "threshold": threshold,
+        "topics": tuple(only) or chosen.topics,
+        "scripts": own or chosen.scripts,
+        "since": since and Path(since).absolute(),
+    }
     return Study(
         directory=Path.cwd(),
         builds=specs,

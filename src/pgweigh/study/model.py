@@ -14,10 +14,10 @@ from pydantic import (
     Tag,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from pgweigh.errors import BadInput
-from pgweigh.model import StageName
 from pgweigh.study import fields, paths
 from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.checks import Checks
@@ -264,8 +264,17 @@ class Options(Frozen):
     have the same ones."""
     topics: tuple[str, ...] = ()
     """The parts of the standing suite that a review is limited to."""
-    stage: StageName | None = None
-    """A review sets it for each of its parts."""
+    scripts: tuple[Path, ...] = ()
+    """From --with: the author's own scripts, which a review searches from too."""
+    since: Path | None = None
+    """An earlier review, whose findings are tried first."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_format_2_stored_them(cls, table: Any) -> Any:
+        return (
+            {k: v for k, v in table.items() if k != "stage"} if isinstance(table, dict) else table
+        )
 
 
 class Experiment(Frozen):

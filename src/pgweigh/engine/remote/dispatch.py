@@ -17,7 +17,8 @@ import distributed
 from pgweigh.deadline import Deadline
 from pgweigh.engine import preflight
 from pgweigh.engine.loop import unfinished
-from pgweigh.engine.point import Assignment, Measurement, failed_ending
+from pgweigh.engine.point import Assignment, failed_ending
+from pgweigh.engine.policy import Goal
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.remote import tasks
 from pgweigh.engine.remote.packed_study import pack
@@ -39,12 +40,10 @@ class _Job:
 
 
 class Dispatcher:
-    def __init__(
-        self, address: str, study: Study, progress: Progress, method: type[Measurement]
-    ) -> None:
+    def __init__(self, address: str, study: Study, progress: Progress, goal: Goal) -> None:
         preflight.inspect_workloads(study, points(study))
         self._study = study
-        self._method = method
+        self._goal = goal
         self._progress = progress
         self._packed = pack(study, progress.say)
         self._hosts: dict[str, str] = {}
@@ -129,7 +128,7 @@ class Dispatcher:
         limit = None if self._study.options.max_time is None else deadline.remaining()
         assignment = dataclasses.replace(assignment, seconds=limit and limit / turns)
         mailbox = distributed.Queue(client=self._client)
-        arguments = (data.manifest, assignment, limit, mailbox.name, self._method)
+        arguments = (data.manifest, assignment, limit, mailbox.name, self._goal)
         future = self._submit(tasks.measure, worker, *arguments)
         return _Job(assignment, worker, future, mailbox)
 

@@ -17,6 +17,7 @@ from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext, open_run
 from pgweigh.engine.manifest import describe_run, this_machine
 from pgweigh.engine.point import Assignment, Measurement
+from pgweigh.engine.policy import Goal
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.remote.packed_study import PackedStudy
 from pgweigh.model import Manifest, Note, Outline, Record
@@ -40,7 +41,7 @@ def measure(
     assignment: Assignment,
     limit: float | None,
     mailbox: str,
-    method: type[Measurement],
+    goal: Goal,
 ) -> None:
     """Each record goes to the queue `mailbox` as it is made, so that none is lost with us."""
     queue = distributed.Queue(mailbox)
@@ -53,7 +54,7 @@ def measure(
             queue.put(pickle.dumps(record))
 
         send(this_machine(run.claim.cpu))
-        method(run, manifest, assignment, deadline, send).advance(assignment.seconds)
+        Measurement(run, manifest, assignment, deadline, send, goal).advance(assignment.seconds)
 
 
 def _other_builds(manifest: Manifest, run: RunContext) -> list[Note]:

@@ -93,11 +93,6 @@ class SqlSession(Session):
             psql.command(session_state)
         return psql
 
-    def reconnect(self) -> None:
-        """Go on in a new backend, as it was at the snapshot."""
-        self.player.psql.command(self._place.session_state)
-        self.player.attach(self.player.psql)
-
     def advance(self, stop: int) -> None:
         for span in self._passed_over:
             if self.player.position <= span.start and span.stop <= stop:

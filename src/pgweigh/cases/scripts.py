@@ -1,0 +1,53 @@
+"""A case as text: for psql, and as files that `pgweigh run` accepts."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from pgweigh.cases.statements import needs_its_session
+from pgweigh.model import Case
+
+_WARM_UP = 2
+
+
+def warm_up(case: Case) -> int:
+    return 0 if case.once else _WARM_UP
+
+
+def marked_script(case: Case, repeat: int) -> str:
+    """With one step. What a restart would keep of the set-up runs only once."""
+    setup = list(case.setup)
+    stored = next((n for n, each in enumerate(setup) if needs_its_session(each)), len(setup))
+    if stored:
+        setup.insert(stored, "-- pgweigh: snapshot")
+    setup += [case.sql] * (not case.once)  # it was counted warm
+    # A mark holds plain words; the report takes the title from the case.
+    name = " ".join(re.findall(r"\w+", case.title, re.ASCII)) or "case"
+    return "\n".join(
+        [*setup, f"-- pgweigh: step {name} repeat={repeat}", case.sql, "-- pgweigh: end\n"]
+    )
+
+
+def write_reproducer(
+    case: Case, repeat: int, metrics: list[str], path: Path, settings: Mapping[str, str]
+) -> None:
+    """A study file at `path`, with its script beside it."""
+
+    def quoted(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    path.parent.mkdir(exist_ok=True)
+    script = path.with_suffix(".sql")
+    script.write_text(marked_script(case, repeat), "utf-8", "surrogateescape")
+    lines = [
+        f"[workloads.{quoted(case.origin.rpartition('/')[2])}]",
+        f"script = {quoted(script.name)}",
+        f"metrics = {quoted(metrics)}",
+        f"warmup = {warm_up(case)}",
+        "\n[settings]",
+        *(f"{quoted(name)} = {quoted(v)}" for name, v in {**case.settings, **settings}.items()),
+    ]
+    path.write_text("\n".join(lines) + "\n", "utf-8", "surrogateescape")

@@ -1,0 +1,193 @@
+"""The baseline and one other build, ready to count batches and to try out cases side by side."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from pgweigh import hardware, process
+from pgweigh.cases.batch import RECONNECT, Batch, Part
+from pgweigh.cases.statements import is_in_transaction
+from pgweigh.counting.change import Change, function_of, source_path
+from pgweigh.counting.counter import Counter
+from pgweigh.counting.counts import BatchCounts, Counts
+from pgweigh.deadline import Deadline
+from pgweigh.errors import OutOfTime
+from pgweigh.model import Blame, Case
+from pgweigh.search.contrast import Pair, Trial, Yardstick
+from pgweigh.search.text import stored_part
+from pgweigh.together import together
+
+T = TypeVar("T")
+R = TypeVar("R")
+_AFRESH = f"{RECONNECT}\ndrop schema public cascade;\ncreate schema public;\n{RECONNECT}"
+_SET_UPS_PER_SERVER = 4
+_SECONDS = 3.0
+_BLAMED_SHARE = 0.3
+_FEW_FUNCTIONS = 3
+"""If a case executes no more changed functions than this, they are taken for its cause."""
+_UNLESS_IT_FAILED = "\\if :{{?LAST_ERROR_MESSAGE}}\n\\else\n{}\n\\endif"
+
+
+def in_parallel(
+    work: Callable[[T], R], jobs: Iterable[T], deadline: Deadline
+) -> Iterator[R | None]:
+    """In the order of the jobs, with None for each that there was no time for."""
+
+    def attempt(job: T) -> R | None:
+        try:
+            return work(job) if deadline.remaining() > 0 else None
+        except OutOfTime:
+            return None
+
+    with ThreadPoolExecutor(hardware.usable_cpus()) as pool:
+        try:
+            yield from pool.map(attempt, jobs)
+        except BaseException:
+            deadline.cancel()
+            raise
+
+
+@dataclass
+class Bench:
+    old: Counter
+    new: Counter
+    yardstick: Yardstick
+    change: Change | None
+
+    def __post_init__(self) -> None:
+        self._cpus = itertools.cycle(sorted(process.ALL_CPUS))
+
+    @property
+    def majors(self) -> set[int]:
+        return {side.counting.build.major for side in (self.old, self.new)}
+
+    def changed_in(self, pair: Pair) -> tuple[str, ...]:
+        """The changed functions that a case executed. This and the next two need detail."""
+        return self.change.functions_in(pair.new.blocks or {}) if self.change else ()
+
+    def blame(self, pair: Pair) -> Blame | None:
+        """A changed function that explains much of the difference, or else the leading one."""
+        work: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        places = {}
+        for number, (side, counts) in enumerate(zip((self.old, self.new), pair, strict=True)):
+            for fingerprint, instructions in (counts.functions or {}).items():
+                function = side.counting.functions[fingerprint]
+                work[name := function_of(function.symbol)][number] += instructions
+                places[name] = function.place
+        whole = pair.new.instructions - pair.old.instructions
+        if "instructions" not in self.yardstick.differences(*pair):
+            return None
+        shares = {name: (new - old) / whole for name, (old, new) in work.items()}
+        edited = self.change.sites if self.change else {}
+        name = max(
+            shares, key=lambda name: (name in edited and shares[name] > _BLAMED_SHARE, shares[name])
+        )
+        return Blame(name, source_path(places[name][0]), places[name][1], *work[name])
+
+    def cause(self, pair: Pair) -> str:
+        """Equal for cases that probably differ for one reason; empty if there is no telling."""
+        changed = self.changed_in(pair)
+        if self.change and len(changed) <= _FEW_FUNCTIONS:
+            return " ".join(changed) or "what was stored or installed"
+        blame = self.blame(pair)
+        return blame.name if blame else " ".join(changed[:_FEW_FUNCTIONS])
+
+    def group(self, pair: Pair) -> Hashable | None:
+        """One cause may cost time here and memory there, and may gain elsewhere."""
+        metric, cause = self.yardstick.leading(*pair), self.cause(pair)
+        kind = metric if metric in ("memory", "kept", "wal_bytes") else "work"
+        return (cause, kind, self.yardstick.score(*pair) > 0) if cause else None
+
+    def count(
+        self,
+        batch: Batch,
+        deadline: Deadline,
+        detail: Collection[int] = (),
+        seconds: float | None = None,
+    ) -> tuple[BatchCounts, BatchCounts]:
+        """CPU times compare well only if both builds share one CPU at the same time."""
+        own, by_cpu = Deadline(parent=deadline), self.yardstick.by_cpu
+        cpus = {next(self._cpus)} if by_cpu else process.ALL_CPUS
+        old, new = together(
+            [
+                lambda side=side: side.count(batch, own, detail=detail, seconds=seconds, cpus=cpus)
+                for side in (self.old, self.new)
+            ],
+            own,
+        )
+        return old, new
+
+    def alone(self, cases: Sequence[Case], deadline: Deadline, executions: int = 3) -> list[Trial]:
+        """Each in servers of its own. One that there was no time for has no executions."""
+        return self._try([[[case]] for case in cases], cases, deadline, executions, None)
+
+    def quickly(
+        self, cases: Sequence[Case], deadline: Deadline, seconds: float = _SECONDS
+    ) -> list[Trial]:
+        """In shared servers, where what a set-up makes outside its schema may stay."""
+        groups: dict[object, dict[object, list[Case]]] = defaultdict(lambda: defaultdict(list))
+        for case in {case.id: case for case in cases}.values():
+            is_apart = case.once or (
+                stored_part(case) == case.setup and is_in_transaction(case.setup)
+            )
+            groups[repr(case.settings)][case.id if is_apart else stored_part(case)].append(case)
+        jobs = []
+        for own in (list(each.values()) for each in groups.values()):
+            servers = math.ceil(len(own) / _SET_UPS_PER_SERVER)
+            jobs += [own[number::servers] for number in range(servers)]
+        return self._try(jobs, cases, deadline, 2, seconds)
+
+    def _try(
+        self,
+        jobs: list[list[list[Case]]],
+        cases: Sequence[Case],
+        deadline: Deadline,
+        executions: int,
+        seconds: float | None,
+    ) -> list[Trial]:
+        def run(job: list[list[Case]]) -> list[Trial]:
+            return list(self._in_one_server(job, deadline, executions, seconds))
+
+        done = {t.case.id: t for own in in_parallel(run, jobs, deadline) for t in own or ()}
+        found = (done.get(case.id) or Trial(case, ()) for case in cases)
+        return [replace(t, case=case) for case, t in zip(cases, found, strict=True)]
+
+    def _in_one_server(
+        self, groups: list[list[Case]], deadline: Deadline, executions: int, seconds: float | None
+    ) -> Iterator[Trial]:
+        parts: list[str] = []
+        places: list[tuple[Case, range, range]] = []
+        for group in groups:
+            shared = stored_part(group[0]) if len(group) > 1 else group[0].setup
+            parts += [_AFRESH] * bool(parts)
+            setup = range(len(parts), len(parts) + len(shared))
+            parts += shared
+            for case in group:
+                if shared != case.setup or any(each.setup != shared for each in group):
+                    parts.append(
+                        "\n".join(["reset all;", *(s for s in case.setup if s not in shared)])
+                    )
+                parts.append("\\unset LAST_ERROR_MESSAGE")
+                own = range(len(parts), len(parts) + (1 if case.once else executions))
+                parts += [_UNLESS_IT_FAILED.format(case.sql)] * len(own)
+                places.append((case, setup, own))
+        batch = Batch(groups[0][0].origin, tuple(map(Part, parts)), groups[0][0].settings)
+        old, new = self.count(batch, deadline, {n for *_, own in places for n in own}, seconds)
+        failed, missing = old.failed & new.failed, Counts(trouble="error")
+        for case, setup, own in places:
+            if own[-1] not in old.parts.keys() | new.parts.keys() and deadline.remaining() <= 0:
+                return
+            pairs = [Pair(old.parts.get(n, missing), new.parts.get(n, missing)) for n in own]
+            crashed = next(
+                (n for n, p in enumerate(pairs) if "crash" in (p.old.trouble, p.new.trouble)),
+                len(pairs),
+            )
+            useless = frozenset(n - setup.start for n in setup if n in failed)
+            work = sum(new.parts.get(n, missing).instructions for n in setup)
+            yield Trial(case, tuple(pairs[: crashed + 1]), useless, work)

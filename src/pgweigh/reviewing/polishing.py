@@ -1,0 +1,164 @@
+"""From a case that differs to a suspect: as small as it can be, counted again, and explained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from pgweigh.deadline import Deadline
+from pgweigh.model import Case, Growth, Leak, Suspect
+from pgweigh.reviewing.bench import Bench
+from pgweigh.reviewing.searching import Tried
+from pgweigh.search import growth, reducing
+from pgweigh.search.contrast import Pair, Trial, agreed
+from pgweigh.search.family import Mutator
+from pgweigh.search.mutation import Mutant
+
+_ROUND_NANOSECONDS = 200e6
+"""Of the counting build's CPU time, which is about twice the timed build's."""
+_MOST_REPEATS = 400
+_LEAK_EXECUTIONS = 12
+"""A plan is cached after five."""
+_SHORT_SETUP = 4
+_REDUCTIONS = 8
+_NEARLY = 0.75
+
+
+@dataclass
+class Polisher:
+    bench: Bench
+    mutator: Mutator
+
+    def polished(self, tried: Tried, deadline: Deadline) -> Suspect | None:
+        """None if fresh servers do not show what the search saw, which is asked however late."""
+        if not (tried.pair.has_new_plan or self.bench.yardstick.differences(*tried.pair)):
+            is_leak = self._kept_for_good(tried.mutant.case, Deadline())  # or else a cache
+            return self.verified(tried.mutant.case, Deadline()) if is_leak else None
+        tried = self._with_fewer_steps(tried, deadline)
+        tried, found, leak = self._at_its_size(tried, deadline)
+        case = self._reduced(tried, deadline)
+        suspect = self.verified(case, Deadline())
+        if not _differs(suspect) and case.id != tried.mutant.case.id:
+            suspect = self.verified(tried.mutant.case, Deadline())
+        if not (suspect and _differs(suspect)):
+            return None
+        return replace(
+            suspect,
+            growth=found,
+            leak=suspect.leak or leak if "memory" in suspect.counts else suspect.leak,
+        )
+
+    def _is_as_good(self, trial: Trial, model: Pair) -> bool:
+        if not trial.works:
+            return False
+        own, wanted = (self.bench.yardstick.score(*pair) for pair in (trial.pair, model))
+        keeps_plans = trial.pair.has_new_plan or not model.has_new_plan
+        return keeps_plans and own * wanted >= _NEARLY * wanted * wanted
+
+    def _with_fewer_steps(self, tried: Tried, deadline: Deadline) -> Tried:
+        steps = tried.mutant.steps
+        fewer = (
+            self.mutator.replayed(tried.mutant, steps[:n] + steps[n + 1 :])
+            for n in range(len(steps) - 1)
+        )
+        mutants = list(filter(None, fewer))
+        for mutant, trial in zip(
+            mutants, self.bench.quickly([m.case for m in mutants], deadline), strict=True
+        ):
+            if self._is_as_good(trial, tried.pair):
+                return self._with_fewer_steps(Tried(mutant, trial), deadline)
+        return tried
+
+    def _at_its_size(
+        self, tried: Tried, deadline: Deadline
+    ) -> tuple[Tried, Growth | None, Leak | None]:
+        """Tries smaller sizes of each step, the last first, until one tells how it grows."""
+        yardstick, steps = self.bench.yardstick, tried.mutant.steps
+        metric = yardstick.leading(*tried.pair)
+        for at in (n for n in reversed(range(len(steps))) if steps[n].size):
+            mutants: dict[int, Mutant] = {}
+            for size in growth.sizes_up_to(steps[at].size):
+                resized = (*steps[:at], replace(steps[at], size=size), *steps[at + 1 :])
+                if mutant := self.mutator.replayed(tried.mutant, resized):
+                    mutants[size] = mutant
+            trials = self.bench.quickly([each.case for each in mutants.values()], deadline)
+            rungs = {
+                n: t
+                for n, t in zip(mutants, trials, strict=True)
+                if t.works and not t.pair.ran_away
+            }
+            ladder = {size: trial.pair for size, trial in rungs.items()}
+            dimension = steps[at].key[0]
+            if len(ladder) > 2:
+                size = growth.smallest_clear(ladder, yardstick)
+                if size < max(ladder) or tried.pair.ran_away:
+                    tried = Tried(mutants[size], rungs[size])
+                    steps = tried.mutant.steps
+            found = growth.growth(ladder, dimension, yardstick, metric) if metric != "cpu" else None
+            if found:
+                return tried, found, growth.leak(ladder, dimension)
+        return tried, None, None
+
+    def _reduced(self, tried: Tried, deadline: Deadline) -> Case:
+        case = tried.mutant.case
+        if len(case.setup) <= _SHORT_SETUP:
+            return case
+        candidates = reducing.shorter(case, _REDUCTIONS)
+        trials = self.bench.quickly(candidates, deadline)
+        good = [t.case for t in trials if not t.failed_setup and self._is_as_good(t, tried.pair)]
+        if len(good) > 1:
+            needed = set(case.setup).intersection(*(each.setup for each in good))
+            least = replace(case, setup=tuple(each for each in case.setup if each in needed))
+            (trial,) = self.bench.quickly([least], deadline)
+            if not trial.failed_setup and self._is_as_good(trial, tried.pair):
+                return least
+        return good[0] if good else case
+
+    def _kept_for_good(self, case: Case, deadline: Deadline) -> Pair | None:
+        """A typical late execution, if in all of them the same build keeps more."""
+        if case.once or not (long := self.bench.alone([case], deadline, _LEAK_EXECUTIONS)[0]).works:
+            return None
+        late = sorted(long.executions[_LEAK_EXECUTIONS // 2 :], key=_excess)
+        return late[len(late) // 2] if _excess(late[0]) * _excess(late[-1]) > 0 else None
+
+    def verified(self, case: Case, deadline: Deadline) -> Suspect | None:
+        """With what two counts in fresh servers agree on. None if the case does not work."""
+        bench, differences = self.bench, self.bench.yardstick.differences
+        first, second = bench.alone([case], deadline), bench.alone([case], deadline)
+        one, other = first[0], second[0]
+        if not (one.works and other.works):
+            return None
+        pair = other.pair
+        counts: dict[str, tuple[float, float]] = {
+            metric: (old / 1e9, new / 1e9) if metric == "cpu" else (old, new)
+            for metric, (old, new) in agreed(differences(*one.pair), differences(*pair)).items()
+        }
+        if bench.yardstick.by_cpu and "instructions" in counts:
+            counts["extension_instructions"] = counts.pop("instructions")
+        # What a cache keeps, it keeps only once.
+        counts.pop("kept", None)
+        leak, may_leak = None, pair.old.kept != pair.new.kept and not pair.ran_away
+        if may_leak and (late := self._kept_for_good(case, deadline)):
+            counts["kept_bytes"] = late.old.kept, late.new.kept
+            leak = Leak(_excess(late), "statement", late.new.keeper) if _excess(late) > 0 else None
+        is_steady = (one.pair.old.plan, one.pair.new.plan) == (pair.old.plan, pair.new.plan)
+        repeat = 1 if case.once else _ROUND_NANOSECONDS // max(pair.old.cpu, pair.new.cpu, 1)
+        return Suspect(
+            name=case.id,
+            case=reducing.without(case, other.failed_setup),
+            build=bench.new.name,
+            counts=counts,
+            changed_functions=bench.changed_in(pair),
+            repeat=int(max(1, min(_MOST_REPEATS, repeat))),
+            cause=bench.cause(pair),
+            blame=bench.blame(pair) if counts else None,
+            plans=(pair.old.plan, pair.new.plan) if pair.has_new_plan and is_steady else None,
+            leak=leak,
+        )
+
+
+def _excess(pair: Pair) -> int:
+    return pair.new.kept - pair.old.kept
+
+
+def _differs(suspect: Suspect | None) -> bool:
+    return bool(suspect and (suspect.counts or suspect.plans))

@@ -1,0 +1,153 @@
+"""Carry out a review into a run directory: survey by counting, then time the suspects."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from pgweigh.analysis.review import reproducer_path, survey_of, suspects_of, timing_of
+from pgweigh.builds import describe_builds
+from pgweigh.cases.scripts import marked_script, warm_up, write_reproducer
+from pgweigh.cases.suite import load_suite, script_batch
+from pgweigh.deadline import Deadline
+from pgweigh.engine.checking import check_builds
+from pgweigh.engine.context import RunContext, open_run
+from pgweigh.engine.keeping import keeping
+from pgweigh.engine.loop import measure_here
+from pgweigh.engine.manifest import describe_run, refuse_changed_builds
+from pgweigh.engine.policy import Goal
+from pgweigh.engine.progress import Progress
+from pgweigh.engine.restoring import study_to_resume
+from pgweigh.engine.runs import extended, open_dispatcher
+from pgweigh.model import Case, Manifest, MoreRounds, Survey, Suspect
+from pgweigh.probes.profile import buffers_for
+from pgweigh.results import RunDirectory
+from pgweigh.reviewing.no_code import manifest_if_no_code
+from pgweigh.reviewing.surveying import earlier_regressions, survey
+from pgweigh.study import Study
+from pgweigh.workloads.sql.workload import SqlSpec
+
+_SURVEY_SHARE = 0.65
+"""Of --max-time."""
+_SECONDS_FOR_A_SUSPECT = 15
+_LEAST_SECONDS = 45
+
+
+def describe_review(study: Study) -> str:
+    builds = describe_builds(study.builds, study.options.each_patch)
+    lines = ["Builds:", *(f"  {name}: {line}" for name, line in builds), "Suite:"]
+    batches = [*load_suite(study.options.topics), *map(script_batch, study.options.scripts)]
+    return "\n".join([*lines, *(f"  {each.origin}: {each.size} steps" for each in batches)])
+
+
+def start_review(
+    study: Study, path: Path, progress: Progress, *, command: str = "", scheduler: str | None = None
+) -> None:
+    RunDirectory.require_unused(path)
+    # Nothing that can be refused must wait for a compile.
+    if study.options.topics or study.options.scripts:
+        describe_review(study)
+    earlier = earlier_regressions(study.options)
+    if study.options.profile:
+        buffers_for(len(study.builds))
+    if scheduler:
+        with open_dispatcher(scheduler, study, progress):
+            pass
+    with keeping(study) as keeper:
+
+        def create(manifest: Manifest) -> RunDirectory:
+            return RunDirectory.create(path, keeper.completed(manifest), keeper.store)
+
+        is_plain = not study.checks and earlier is None
+        if is_plain and (manifest := manifest_if_no_code(study, command, progress)):
+            create(manifest).append(Survey())
+            return
+        with open_run(study, progress) as run:
+            directory = create(dataclasses.replace(describe_run(run, command), is_review=True))
+            with directory.lock():
+                progress.say(f"Saving the review in {directory.path}")
+                _carry_out(run, directory, scheduler)
+
+
+def resume_review(
+    path: Path, progress: Progress, scheduler: str | None = None, more: MoreRounds | None = None
+) -> None:
+    """With `more`, it also counts what was left out, and times further what is undecided."""
+    directory = RunDirectory.open(path)
+    with directory.lock():
+        if not any(build.sha256 for build in directory.manifest.builds):
+            return  # the sources alone had shown that there is nothing to review
+        study = extended(study_to_resume(directory), directory.read(), more)
+        with open_run(study, progress) as run:
+            refuse_changed_builds(directory.manifest, [build.info for build in run.builds])
+            if more:
+                directory.append(more)
+            _carry_out(run, directory, scheduler, goes_further=bool(more))
+
+
+def _carry_out(
+    run: RunContext, directory: RunDirectory, scheduler: str | None, *, goes_further: bool = False
+) -> None:
+    deadline, known = Deadline(run.study.options.max_time), survey_of(directory.read())
+    if not known or (goes_further and (known.left_out or known.unexamined)):
+        _survey(run, directory, Deadline(_SURVEY_SHARE * deadline.remaining()))
+    data = directory.read()
+    if suspects := {each.name: each for each in suspects_of(data)}:
+        seconds: float | None = max(deadline.remaining(), 1)
+        if seconds == math.inf:
+            is_open_ended = run.study.options.rounds or run.study.options.profile
+            seconds = (
+                None
+                if is_open_ended
+                else max(_LEAST_SECONDS, _SECONDS_FOR_A_SUSPECT * len(suspects))
+            )
+        study = _study_of(run, list(suspects.values()), seconds)
+        run.progress.say(f"Timing {len(suspects)} case{'s' * (len(suspects) > 1)}")
+        if scheduler:
+            with open_dispatcher(scheduler, study, run.progress, Goal.CONFIRM) as dispatcher:
+                dispatcher.measure(timing_of(data), directory.append)
+        else:
+            measure_here(
+                dataclasses.replace(run, study=study),
+                timing_of(data),
+                directory.append,
+                Goal.CONFIRM,
+            )
+    check_builds(run, directory)
+
+
+def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> None:
+    def keep(case: Case, title: str, repeat: int, metrics: Sequence[str]) -> None:
+        path = directory.path / reproducer_path(case.origin, title)
+        write_reproducer(case, repeat, ["time", *metrics], path, run.study.options.settings)
+
+    known = suspects_of(directory.read())
+    titles = {(each.case.origin, each.case.title, each.build) for each in known}
+    found = survey(run, deadline, directory.append)
+    for problem, case in found.problems:
+        if problem.kind != "skipped":
+            keep(dataclasses.replace(case, once=True), problem.step, 1, [])
+        directory.append(problem)
+    for suspect in found.suspects:
+        if (suspect.case.origin, suspect.case.title, suspect.build) not in titles:
+            metrics = [name for name in ("memory", "wal_bytes") if name in suspect.counts]
+            keep(suspect.case, suspect.case.title, suspect.repeat, metrics)
+            directory.append(suspect)
+    directory.append(found.survey)
+
+
+def _study_of(run: RunContext, suspects: list[Suspect], seconds: float | None) -> Study:
+    """A workload for each case, under the name by which its suspects know it."""
+    folder, workloads = run.workspace.client_directory("review"), {}
+    for number, suspect in enumerate(suspects):
+        case, script = suspect.case, folder / f"{number}.sql"
+        script.write_text(marked_script(case, suspect.repeat), "utf-8", "surrogateescape")
+        spec = SqlSpec(kind="sql", script=script, settings=case.settings, warmup=warm_up(case))
+        workloads[suspect.name] = spec
+    options = run.study.options.model_copy(
+        update={"max_time": seconds, "scripts": (), "since": None}
+    )
+    update = {"directory": folder, "workloads": workloads, "checks": {}, "options": options}
+    return run.study.model_copy(update=update)

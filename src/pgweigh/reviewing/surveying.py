@@ -1,0 +1,168 @@
+"""All of a review that comes before timing: count, count again, search, and choose the suspects."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from pgweigh.analysis import analyse
+from pgweigh.analysis.review import suspects_of
+from pgweigh.cases.batch import Batch
+from pgweigh.cases.suite import load_suite
+from pgweigh.counting.store import open_folder
+from pgweigh.deadline import Deadline
+from pgweigh.engine.context import RunContext
+from pgweigh.errors import BadInput
+from pgweigh.model import Case, Note, Problem, Survey, Suspect
+from pgweigh.results import RunDirectory
+from pgweigh.reviewing.bench import Bench
+from pgweigh.reviewing.benches import benches
+from pgweigh.reviewing.examining import Examination
+from pgweigh.reviewing.no_code import no_code_note
+from pgweigh.reviewing.polishing import Polisher
+from pgweigh.reviewing.searching import Search
+from pgweigh.reviewing.sources import batches_for
+from pgweigh.reviewing.sweep import Sweep, sweep
+from pgweigh.search.family import Mutator
+from pgweigh.study import Options
+
+_PHASES = {
+    "sweep": (0.6, math.inf),
+    "again": (0.2, 8),
+    "seeds": (0.3, 20),
+    "search": (0.7, 20),
+    "polish": (1, 20),
+}
+"""Each one's share of the time that is left, and its seconds without --max-time."""
+_GENERATIONS = 3
+_MOST_SUSPECTS = {True: 5, False: 40}
+"""By whether the builds differ by a patch."""
+
+
+@dataclass
+class Surveyed:
+    survey: Survey = field(default_factory=Survey)
+    suspects: list[Suspect] = field(default_factory=list)
+    problems: list[tuple[Problem, Case]] = field(default_factory=list)
+
+
+def earlier_regressions(options: Options) -> list[Suspect] | None:
+    """Those of the review that --since names."""
+    if not options.since:
+        return None
+    data = RunDirectory.open(options.since).read()
+    if not (review := analyse(data).review):
+        raise BadInput("--since needs a review, and this is a run", where=str(options.since))
+    by_title = {(each.case.title, each.build): each for each in suspects_of(data)}
+    return [by_title[f.title, f.build] for f in review.findings if f.verdict == "worse"]
+
+
+def survey(run: RunContext, deadline: Deadline, note: Callable[[Note], None]) -> Surveyed:
+    suite, earlier = load_suite(run.study.options.topics), earlier_regressions(run.study.options)
+    titles = None if earlier is None else tuple(each.case.title for each in earlier)
+    found = Surveyed(Survey(sum(batch.size for batch in suite), narrowed=True, earlier=titles))
+    counted: dict[str, Batch] = {}
+    for number, bench in enumerate(benches(run, note), 1):
+        own = Deadline(deadline.remaining() / (len(run.builds) - number), deadline)
+        batches = sorted(batches_for(run, number, suite), key=lambda b: -_affinity(b, bench))
+        with open_folder() as folder:
+            store = folder, run.snapshots.checksums
+            swept = sweep(bench, batches, store, _phase("sweep", own), run.progress)
+        counted |= {batch.key: batch for batch in swept.counted}
+        if not (swept.counted or swept.left_out or (bench.change and bench.change.functions)):
+            note(no_code_note([bench.new.name]))
+        _examine(run, bench, swept, earlier or (), own, found)
+    sizes = [(batch.size, batch.is_derived) for batch in counted.values()]
+    derived = sum(size for size, is_derived in sizes if is_derived)
+    found.survey = replace(found.survey, counted=sum(size for size, _ in sizes), derived=derived)
+    found.suspects = list(_with_unique_titles(found.suspects))
+    return found
+
+
+def _phase(name: str, deadline: Deadline, *, is_patch: bool = True) -> Deadline:
+    share, seconds = _PHASES[name]
+    left = deadline.remaining()
+    return Deadline(share * left if left < math.inf or not is_patch else seconds, deadline)
+
+
+def _affinity(batch: Batch, bench: Bench) -> float:
+    """What to count first, should the time run out. Of the rest, long ones must not come last."""
+    paths = (
+        " ".join(path for path, _ in bench.change.edits.functions.values()) if bench.change else ""
+    )
+    is_named = batch.origin.rpartition("/")[2].partition("-")[0][:6] in paths
+    return (
+        8 * batch.is_users
+        + 4 * batch.answers_may_change
+        + 2 * is_named
+        + (not batch.is_derived)
+        + batch.size / 1e4
+    )
+
+
+def _examine(
+    run: RunContext,
+    bench: Bench,
+    swept: Sweep,
+    earlier: Sequence[Suspect],
+    deadline: Deadline,
+    found: Surveyed,
+) -> None:
+    change, options, name = bench.change, run.study.options, bench.new.name
+    is_patch = change is not None
+    lines = [*change.edits.lines.values(), *change.edits.removed] if change else []
+    mutator = Mutator.for_lines(
+        lines, bench.new.counting.build.setting_names(), {*bench.old.settings, *bench.new.settings}
+    )
+    polisher, examination = Polisher(bench, mutator), Examination(bench, swept)
+    for old in earlier:
+        again = polisher.verified(old.case, Deadline())
+        if again and (again.counts or again.plans or not (old.counts or old.plans)):
+            found.suspects.append(replace(again, earlier=old.case.title))
+    run.progress.status(f"counting again what differs on {name}")
+    examination.count_again(_phase("again", deadline, is_patch=is_patch), Deadline())
+    most = _MOST_SUSPECTS[is_patch]
+    seeds = examination.seeds(most, _phase("seeds", deadline, is_patch=is_patch))
+    search = Search(bench, mutator, options.seed, run.progress)
+    generations = 0 if not is_patch else None if options.max_time else _GENERATIONS
+    pool = search.run(seeds, generations, _phase("search", deadline))
+    run.progress.status("reducing the suspects")
+    found.suspects += examination.suspects(
+        pool, polisher, most, _phase("polish", deadline, is_patch=is_patch)
+    )
+    found.problems += examination.problems
+    so_far = found.survey
+    left_out = Counter(so_far.left_out) | sum(
+        (Counter({b.origin: b.size}) for b in swept.left_out), Counter()
+    )
+    found.survey = replace(
+        so_far,
+        narrowed=so_far.narrowed and is_patch and not bench.yardstick.by_cpu,
+        mutants=so_far.mutants + search.mutants,
+        unexamined=(*so_far.unexamined, *examination.unexamined),
+        left_out=dict(left_out),
+    )
+    if change and bench.new.module:
+        blocks = swept.blocks.union(*(tried.pair.new.blocks or () for tried in pool))
+        found.survey.reached[name] = change.functions_in(blocks)
+        found.survey.lines[name] = {
+            f"{path}:{line}": not own.isdisjoint(blocks)
+            for (path, line), own in sorted(change.lines.items())
+        }
+
+
+def _with_unique_titles(suspects: Sequence[Suspect]) -> Iterator[Suspect]:
+    """A title names a case's point, its rows and its reproducer."""
+    owners: dict[tuple[str, str], list[str]] = {}
+    distinct: dict[tuple[str, str], Suspect] = {}
+    for suspect in suspects:
+        distinct.setdefault((suspect.name, suspect.build), suspect)
+    for suspect in distinct.values():
+        case = suspect.case
+        own = owners.setdefault((case.origin, case.title), [])
+        own += [suspect.name] * (suspect.name not in own)
+        number = own.index(suspect.name) + 1
+        title = case.title + f" #{number}" * (number > 1)
+        yield replace(suspect, name=f"{case.origin}: {title}", case=replace(case, title=title))
