@@ -3,7 +3,7 @@ import pytest
 from pgweigh.counting.counts import Counts
 from pgweigh.model import Leak
 from pgweigh.search import growth
-from pgweigh.search.contrast import Pair, Yardstick, agreed
+from pgweigh.search.contrast import Pair, Yardstick
 
 YARDSTICK = Yardstick(0.03)
 
@@ -40,11 +40,25 @@ def test_memory_is_a_leak_if_it_grows_with_the_rows_on_the_later_build_alone(old
     assert growth.leak(ladder(old, lambda n: 9000 + 48 * n, "memory"), "rows") == leak
 
 
-def test_a_difference_must_pass_the_threshold_be_large_enough_and_come_twice():
-    def differences(old, new):
-        return YARDSTICK.differences(Counts(instructions=old), Counts(instructions=new))
+@pytest.mark.parametrize(
+    ("counts", "stands"),
+    [
+        ([(1000, 1100), (1001, 1102)], True),
+        ([(1000, 1020), (1000, 1020)], False),
+        ([(1, 2), (1, 2)], False),
+        ([(1000, 1100), (1100, 1000)], False),
+        ([(1000, 3000), (1500, 2500)], False),
+    ],
+)
+def test_a_difference_must_pass_the_threshold_be_large_enough_and_be_steady(counts, stands):
+    pairs = [Pair(*(Counts(instructions=1000 * side) for side in each)) for each in counts]
+    assert bool(YARDSTICK.agreed(pairs)) == stands
 
-    assert not differences(10**6, 1_020_000)
-    assert not differences(1000, 2000)
-    assert agreed(differences(10**6, 1_100_000), differences(10**6, 1_110_000))
-    assert not agreed(differences(10**6, 1_100_000), differences(1_100_000, 10**6))
+
+def test_a_parallel_query_that_only_spun_longer_does_not_differ():
+    def pair(locks):
+        sides = ((10**7, 1000), (3 * 10**7, locks))
+        return (Counts(instructions=n, lwlocks=k, plan=("Gather",)) for n, k in sides)
+
+    assert not YARDSTICK.differences(*pair(100_000))
+    assert YARDSTICK.differences(*pair(1100))

@@ -6,6 +6,7 @@ Run as a program, it instruments the objects that it is given: Python has no par
 from __future__ import annotations
 
 import contextlib
+import functools
 import gzip
 import hashlib
 import os
@@ -71,7 +72,9 @@ def open_objects() -> Iterator[Objects]:
         yield Objects(folder)
 
 
+@functools.lru_cache(20_000)
 def assembly_digest(path: Path) -> str | None:
+    """An object file of a finished build never changes."""
     kept = path.exists() and kept_in(path)
     return hashlib.sha256(kept).hexdigest()[:24] if kept else None
 

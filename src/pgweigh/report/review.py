@@ -230,11 +230,11 @@ def _growth(growth: Growth) -> Iterator[str]:
 
 
 def _excerpt(sql: str) -> str:
+    """The end is what matters, and the whole is in the finding's script."""
+    sql = re.sub(r"(?is)(from stdin;\n).*?\n(\\\.)", r"\1...\n\2", sql)
     sql = re.sub("'[^']*'", _short_literal, sql)
     lines = [textwrap.shorten(s, 200) if len(s) > 200 else s for s in sql.splitlines()]
-    return "\n".join(
-        lines if len(lines) <= _SHOWN_SQL_LINES else [*lines[:_SHOWN_SQL_LINES], "..."]
-    )
+    return "\n".join(["..."] * (len(lines) > _SHOWN_SQL_LINES) + lines[-_SHOWN_SQL_LINES:])
 
 
 def _short_literal(quoted: re.Match[str]) -> str:

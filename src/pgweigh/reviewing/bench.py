@@ -92,7 +92,8 @@ class Bench:
 
     def cause(self, pair: Pair) -> str:
         """Equal for cases that probably differ for one reason; empty if there is no telling."""
-        changed = self.changed_in(pair)
+        edited = self.change.edits.functions if self.change else {}
+        changed = sorted({name if name in edited else "a header" for name in self.changed_in(pair)})
         if self.change and len(changed) <= _FEW_FUNCTIONS:
             return " ".join(changed) or "what was stored or installed"
         blame = self.blame(pair)

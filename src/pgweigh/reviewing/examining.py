@@ -18,7 +18,7 @@ from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.searching import Tried
 from pgweigh.reviewing.sweep import Lead, Sweep
 from pgweigh.search import reducing
-from pgweigh.search.contrast import Pair, Trial, agreed
+from pgweigh.search.contrast import Pair, Trial
 from pgweigh.search.mutation import Mutant
 
 T = TypeVar("T")
@@ -104,10 +104,9 @@ class Examination:
             self.causes[bench.group(lead.pair) or lead.name].append(lead)
 
     def _shows_again(self, first: Pair, second: Pair) -> bool:
-        differences = self.bench.yardstick.differences
         plans = [(pair.old.plan, pair.new.plan) for pair in (first, second)]
         same_plans = first.has_new_plan and plans[0] == plans[1]
-        return same_plans or bool(agreed(differences(*first), differences(*second)))
+        return same_plans or bool(self.bench.yardstick.agreed([first, second]))
 
     def seeds(self, most: int, deadline: Deadline) -> list[Tried]:
         """Cases that stand on their own, and that still do what they did in their batches."""

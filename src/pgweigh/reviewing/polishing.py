@@ -9,7 +9,7 @@ from pgweigh.model import Case, Growth, Leak, Suspect
 from pgweigh.reviewing.bench import Bench
 from pgweigh.reviewing.searching import Tried
 from pgweigh.search import growth, reducing
-from pgweigh.search.contrast import Pair, Trial, agreed
+from pgweigh.search.contrast import Pair, Trial
 from pgweigh.search.family import Mutator
 from pgweigh.search.mutation import Mutant
 
@@ -121,16 +121,18 @@ class Polisher:
         return late[len(late) // 2] if _excess(late[0]) * _excess(late[-1]) > 0 else None
 
     def verified(self, case: Case, deadline: Deadline) -> Suspect | None:
-        """With what two counts in fresh servers agree on. None if the case does not work."""
-        bench, differences = self.bench, self.bench.yardstick.differences
-        first, second = bench.alone([case], deadline), bench.alone([case], deadline)
-        one, other = first[0], second[0]
-        if not (one.works and other.works):
+        """With what several counts in fresh servers agree on. None if the case does not work."""
+        bench, trials = self.bench, []
+        for _ in range(3 if case.once else 2):
+            trials += bench.alone([case], deadline)
+        if not all(trial.works for trial in trials):
             return None
-        pair = other.pair
+        other, pair = trials[-1], trials[-1].pair
+        warm = [each for trial in trials for each in trial.executions[1:]]
+        pairs = [trial.pair for trial in trials] if case.once or pair.ran_away else warm
         counts: dict[str, tuple[float, float]] = {
             metric: (old / 1e9, new / 1e9) if metric == "cpu" else (old, new)
-            for metric, (old, new) in agreed(differences(*one.pair), differences(*pair)).items()
+            for metric, (old, new) in bench.yardstick.agreed(pairs).items()
         }
         if bench.yardstick.by_cpu and "instructions" in counts:
             counts["extension_instructions"] = counts.pop("instructions")
@@ -140,7 +142,7 @@ class Polisher:
         if may_leak and (late := self._kept_for_good(case, deadline)):
             counts["kept_bytes"] = late.old.kept, late.new.kept
             leak = Leak(_excess(late), "statement", late.new.keeper) if _excess(late) > 0 else None
-        is_steady = (one.pair.old.plan, one.pair.new.plan) == (pair.old.plan, pair.new.plan)
+        is_steady = len({(each.old.plan, each.new.plan) for each in pairs}) == 1
         repeat = 1 if case.once else _ROUND_NANOSECONDS // max(pair.old.cpu, pair.new.cpu, 1)
         return Suspect(
             name=case.id,

@@ -22,9 +22,8 @@ from pgweigh.search.mutation import Mutant
 _GENERATION_WORK = 16 * 10**9
 _SESSION_WORK = 10**8
 """In instructions, so that the choices do not depend on the machine's speed."""
-_FEWEST_CHILDREN = 3
 _MOST_STEPS = 4
-_PLAIN = math.log(3)
+_PLAIN = math.log(1.5)
 """A score that needs no further search, unless the user has given it time."""
 _SECONDS_EACH = 1.0
 """Of CPU time, after which a mutant is taken to have run away."""
@@ -90,7 +89,7 @@ class Search:
         """The cheaper the case, the more of them."""
         counts = max(parent.pair, key=lambda side: side.instructions)
         each = _SESSION_WORK + parent.trial.setup_instructions + 2 * counts.instructions
-        most = max(_FEWEST_CHILDREN, _GENERATION_WORK * _width() // among // each)
+        most = max(1, _GENERATION_WORK * _width() // among // each)
         return self.mutator.children(parent.mutant, counts, chance, most)
 
     def _parents(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pgweigh.counting.counts import Counts
 from pgweigh.model import Case
 
+Differences = dict[str, tuple[int, int]]
+"""By metric, the two builds' counts."""
 _LEAST = {
     "instructions": 2000,
     "cpu": 200_000,
@@ -27,6 +30,9 @@ _TELLING = {"instructions": 1.0, "cpu": 0.7, "memory": 0.5, "wal_bytes": 0.7, "l
 _TELLING |= {"kept": 0.5, "lwlocks": 0.3}
 """The metrics that make a suspect, and how much each weighs. The others only explain."""
 _LEAST_CPU_CHANGE = 0.12
+_SPIN = 200
+"""About the instructions of one turn of a loop that waits under a lightweight lock."""
+_STEADINESS = 5
 _RUNNING_AWAY = 3
 _OVERHEAD = 20
 """So many times the least difference is added to both sides, so that a tiny case ranks low."""
@@ -41,21 +47,44 @@ class Yardstick:
     def work(self, counts: Counts) -> int:
         return counts.cpu if self.by_cpu and not counts.instructions else counts.instructions
 
-    def differences(self, old: Counts, new: Counts) -> dict[str, tuple[int, int]]:
-        found = {}
+    def _readable(self, old: Counts, new: Counts) -> Collection[str]:
+        """A parallel query spins while its workers start, and shares its rows out by chance."""
+        names = _LEAST.keys() - (() if self.by_cpu else ["cpu"])
+        if not any(node.startswith("Gather") for node in (*old.plan, *new.plan)):
+            return names
+        spins_alike = abs(new.lwlocks - old.lwlocks) * _SPIN < self.threshold * old.instructions
+        return {"wal_bytes", *["instructions"] * spins_alike}
+
+    def differences(self, old: Counts, new: Counts) -> Differences:
+        found, readable = {}, self._readable(old, new)
         for metric, least in _LEAST.items():
             before, after = getattr(old, metric), getattr(new, metric)
             share = max(self.threshold, _LEAST_CPU_CHANGE * (metric == "cpu"))
-            is_read = metric != "cpu" or self.by_cpu
-            if is_read and abs(after - before) >= max(least, share * min(before, after)):
+            if metric in readable and abs(after - before) >= max(least, share * min(before, after)):
                 found[metric] = before, after
         return found if found.keys() & _TELLING else {}
 
+    def agreed(self, pairs: Sequence[Pair]) -> Differences:
+        """The last count's differences, if they are far larger than what each build varies by."""
+        every = [self.differences(*pair) for pair in pairs]
+
+        def is_steady(metric: str) -> bool:
+            olds, news = zip(*(each[metric] for each in every), strict=True)
+            gap = max(min(news) - max(olds), min(olds) - max(news))
+            if metric == "cpu":  # which drifts, but on both sides alike
+                return len({new > old for old, new in zip(olds, news, strict=True)}) == 1
+            return bool(gap > _STEADINESS * max(max(side) - min(side) for side in (olds, news)))
+
+        shared = (name for name in every[-1] if all(name in each for each in every))
+        found = {name: every[-1][name] for name in shared if is_steady(name)}
+        return found if found.keys() & _TELLING else {}
+
     def _logs(self, old: Counts, new: Counts) -> dict[str, float]:
+        readable = self._readable(old, new)
         return {
             name: weight * math.log((getattr(new, name) + damping) / (getattr(old, name) + damping))
             for name, weight in _TELLING.items()
-            if (name != "cpu" or self.by_cpu) and (damping := _OVERHEAD * _LEAST[name])
+            if name in readable and (damping := _OVERHEAD * _LEAST[name])
         }
 
     def score(self, old: Counts, new: Counts) -> float:
@@ -120,16 +149,3 @@ class Trial:
             return False
         quick, slow = sorted(self.pair, key=lambda side: bool(side.trouble))
         return not slow.trouble or slow.cpu > _RUNNING_AWAY * quick.cpu
-
-
-def agreed(
-    one: dict[str, tuple[int, int]], other: dict[str, tuple[int, int]]
-) -> dict[str, tuple[int, int]]:
-    """The differences of the second count that the first showed too, at about their size."""
-
-    def agrees(metric: str) -> bool:
-        first, second = (each[metric][1] - each[metric][0] for each in (one, other))
-        return 0.5 < first / second < 2 or (metric == "cpu" and first * second > 0)
-
-    found = {metric: other[metric] for metric in other if metric in one and agrees(metric)}
-    return found if found.keys() & _TELLING else {}

@@ -37,9 +37,9 @@ def growth(ladder: Ladder, dimension: str, yardstick: Yardstick, metric: str) ->
     ahead = [size for size, _ in itertools.takewhile(lambda each: each[1] > 0, signed)]
     trades = any(log < -limit for _, log in signed)
     old, new = (_exponent({n: pair[side] for n, pair in values.items()}) for side in (0, 1))
-    return (
-        Growth(dimension, old, new, beyond[-1], ahead[-1] if trades else None) if beyond else None
-    )
+    if not beyond or (len(beyond) == len(ladder) and abs(new - old) < 0.5):
+        return None
+    return Growth(dimension, old, new, beyond[-1], ahead[-1] if trades else None)
 
 
 def _exponent(values: dict[int, int]) -> float:
