@@ -18,8 +18,17 @@ _RECORD = re.compile(rb"\x1epgweigh(\{.*)\n")
 _CODE = re.compile(rb'"code":[][\d,]*\]')
 _MESSAGE = re.compile(rb"^psql:[^\n]*?:\d+: ((?:ERROR|FATAL|PANIC|error): )?(.*)\n", re.MULTILINE)
 _TIMING = re.compile(rb"^Time: ([\d.]+) ms.*\n", re.MULTILINE)
-_SUMMED = ("instructions", "changed", "cpu", "kept", "buffers", "reads", "writes", "wal_bytes")
-_SUMMED_TOO = ("locks", "lwlocks", "syncs", "estimate")
+_SUMMED: tuple[str, ...] = (
+    "instructions",
+    "changed",
+    "cpu",
+    "kept",
+    "buffers",
+    "reads",
+    "writes",
+    "wal_bytes",
+)
+_SUMMED += ("locks", "lwlocks", "syncs", "estimate")
 _MOST_KEPT_BYTES = 4 << 20
 
 
@@ -43,6 +52,7 @@ class Counts:
     locks: int = 0
     lwlocks: int = 0
     syncs: int = 0
+    workers: int = 0
     estimate: int = 0
     """The rows that its plans expected."""
     context: str = ""
@@ -92,10 +102,11 @@ def _read_part(text: bytes, batch: BatchCounts, *, detail: bool) -> Counts:
     functions: Counter[int] = Counter()
     blocks: Counter[Block] = Counter()
     for record in map(json.loads, _RECORD.findall(text)):
-        for name in (*_SUMMED, *_SUMMED_TOO):
+        for name in _SUMMED:
             setattr(counts, name, getattr(counts, name) + record.get(name, 0))
         if record["memory"] > counts.memory:
             counts.memory, counts.context = record["memory"], record["context"]
+        counts.workers += "buffers" not in record
         counts.keeper = record["keeper"] or counts.keeper
         counts.trouble = "endless" if record["stopped"] else counts.trouble
         plan += record["plan"][:-1]

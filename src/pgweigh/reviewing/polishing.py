@@ -138,7 +138,7 @@ class Polisher:
             counts["extension_instructions"] = counts.pop("instructions")
         # What a cache keeps, it keeps only once.
         counts.pop("kept", None)
-        leak, may_leak = None, pair.old.kept != pair.new.kept and not pair.ran_away
+        leak, may_leak = None, _excess(pair) and not (pair.ran_away or pair.new.workers)
         if may_leak and (late := self._kept_for_good(case, deadline)):
             counts["kept_bytes"] = late.old.kept, late.new.kept
             leak = Leak(_excess(late), "statement", late.new.keeper) if _excess(late) > 0 else None

@@ -48,9 +48,9 @@ class Yardstick:
         return counts.cpu if self.by_cpu and not counts.instructions else counts.instructions
 
     def _readable(self, old: Counts, new: Counts) -> Collection[str]:
-        """A parallel query spins while its workers start, and shares its rows out by chance."""
+        """A parallel statement spins while its workers start, and shares its rows out by chance."""
         names = _LEAST.keys() - (() if self.by_cpu else ["cpu"])
-        if not any(node.startswith("Gather") for node in (*old.plan, *new.plan)):
+        if not (old.workers or new.workers):
             return names
         spins_alike = abs(new.lwlocks - old.lwlocks) * _SPIN < self.threshold * old.instructions
         return {"wal_bytes", *["instructions"] * spins_alike}
@@ -139,7 +139,8 @@ class Trial:
     @property
     def leaks(self) -> bool:
         """Whether even a warm execution keeps more on the later build."""
-        return len(self.executions) > 1 and self.pair.new.kept > self.pair.old.kept
+        old, new = self.pair
+        return len(self.executions) > 1 and new.kept > old.kept and not new.workers
 
     @property
     def works(self) -> bool:
