@@ -95,6 +95,10 @@ def review_run():
     return RunDirectory.open(GOLDEN.parents[1] / "results/format-2").read()
 
 
+def counted_run():
+    return RunDirectory.open(GOLDEN.parents[1] / "results/format-3").read()
+
+
 def rounded(report):
     """The last digits depend on the platform's logarithm."""
     parsed = json.loads(report, parse_float=lambda text: float(f"{float(text):.9g}"))
@@ -108,7 +112,7 @@ def rounded(report):
     [
         *(
             (make, "text", "txt")
-            for make in (patch_run, sweep_run, series_run, lone_run, review_run)
+            for make in (patch_run, sweep_run, series_run, lone_run, review_run, counted_run)
         ),
         *((make, "markdown", "md") for make in (patch_run, sweep_run, lone_run, review_run)),
         (patch_run, "json", "json"),

@@ -58,6 +58,15 @@ def test_a_stored_review_of_format_2_can_still_be_read():
     assert (analysis.coverage[0].reached, analysis.coverage[0].unreached) == (("f",), ("g",))
 
 
+def test_a_stored_review_of_format_3_can_still_be_read():
+    review = analyse(RunDirectory.open(Path(__file__).parent / "format-3").read()).review
+    assert [(each.kind, each.verdict) for each in review.findings] == [
+        ("time", "worse"),
+        ("leak", "worse"),
+    ]
+    assert (review.findings[0].growth.exponent, len(review.undecided)) == (2, 1)
+
+
 def test_plans_and_stacks_are_written_for_other_programs(run):
     (plan,) = (run.path / "artifacts").glob("plan-*.txt")
     (folded,) = (run.path / "artifacts").glob("profile-*.folded")

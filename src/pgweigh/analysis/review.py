@@ -112,6 +112,9 @@ def _analyse_review(data: RunData) -> Analysis:
     if any(round_.counted for round_ in timed.disturbed):
         text = "The machine was often busy, so some disturbed rounds were counted."
         notes.append(Note(text, level="warning"))
+    for failure in timed.failures:
+        reason = (failure.detail or failure.message).partition("\n")[0]
+        notes.append(Note(f'"{failure.point}" could not be timed: {reason}', level="warning"))
     judged = [r for each in evidence for r in (*each.timed, *each.counted * bool(each.leader))]
     looks = [_as_screened(r) for each in rest for r in each.counted]
     origins = {Point(each.name): Point(each.case.origin) for each in suspects}

@@ -25,7 +25,7 @@ def marked_script(case: Case, repeat: int) -> str:
         setup.insert(stored, "-- pgweigh: snapshot")
     setup += [case.sql] * (not case.once)  # it was counted warm
     # A mark holds plain words; the report takes the title from the case.
-    name = " ".join(re.findall(r"\w+", case.title, re.ASCII)) or "case"
+    name = "-".join(re.findall(r"\w+", case.title, re.ASCII)) or "case"
     return "\n".join(
         [*setup, f"-- pgweigh: step {name} repeat={repeat}", case.sql, "-- pgweigh: end\n"]
     )

@@ -51,6 +51,9 @@ def carry_out(
         _present(run, report_format)
     finally:
         tell(f"The run is saved in {run.directory}")
+    if (review := run.analysis.review) and (review.undecided or review.left_out):
+        again = f"pgweigh resume {shlex.quote(str(run.directory))} --max-time 5m"
+        tell(f"To decide what is still open, run: {again}")
     raise typer.Exit(run.exit_status(fail_if_slower))
 
 

@@ -105,6 +105,8 @@ class Measurement:
             ending = replace(
                 ending, reason="failed", failure=failed_ending(self.point, error).failure
             )
+            if isinstance(error, OutOfTime) and self._goal is Goal.CONFIRM:
+                ending = Ending(self.point, "time limit")  # it stays in doubt
         self._record(ending)
         return ending
 

@@ -123,6 +123,8 @@ def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
         yield f"No change of over {percent:g}% was confirmed {where}."
     if doubts := len(review.undecided) * (not review.findings):
         yield f"{_count(doubts, 'suspect')} {'is' if doubts == 1 else 'are'} still undecided."
+    if review.unexamined and not review.findings:
+        yield f"Counts differ in {_count(len(review.unexamined), 'case')} that nothing has timed."
     for each in analysis.coverage or ():
         if changed := len(each.reached or ()) + len(each.unreached or ()):
             owner = f" of {each.build}" if len(analysis.builds) > 2 else ""

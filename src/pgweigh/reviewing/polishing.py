@@ -27,18 +27,22 @@ _NEARLY = 0.75
 class Polisher:
     bench: Bench
     mutator: Mutator
+    soon: Deadline
+    """After it, a case stays as it is."""
+    at_last: Deadline
+    """After it, not even a case's verification goes on."""
 
-    def polished(self, tried: Tried, deadline: Deadline) -> Suspect | None:
-        """None if fresh servers do not show what the search saw, which is asked however late."""
-        if not (tried.pair.has_new_plan or self.bench.yardstick.differences(*tried.pair)):
-            is_leak = self._kept_for_good(tried.mutant.case, Deadline())  # or else a cache
-            return self.verified(tried.mutant.case, Deadline()) if is_leak else None
-        tried = self._with_fewer_steps(tried, deadline)
-        tried, found, leak = self._at_its_size(tried, deadline)
-        case = self._reduced(tried, deadline)
-        suspect = self.verified(case, Deadline())
+    def polished(self, tried: Tried) -> Suspect | None:
+        """None if fresh servers do not show what the search saw."""
+        if not self.bench.yardstick.tells_apart(tried.pair):
+            is_leak = self._kept_for_good(tried.mutant.case)  # or else a cache
+            return self.verified(tried.mutant.case) if is_leak else None
+        tried = self._with_fewer_steps(tried)
+        tried, found, leak = self._at_its_size(tried)
+        case = self._reduced(tried)
+        suspect = self.verified(case)
         if not _differs(suspect) and case.id != tried.mutant.case.id:
-            suspect = self.verified(tried.mutant.case, Deadline())
+            suspect = self.verified(tried.mutant.case)
         if not (suspect and _differs(suspect)):
             return None
         return replace(
@@ -54,7 +58,7 @@ class Polisher:
         keeps_plans = trial.pair.has_new_plan or not model.has_new_plan
         return keeps_plans and own * wanted >= _NEARLY * wanted * wanted
 
-    def _with_fewer_steps(self, tried: Tried, deadline: Deadline) -> Tried:
+    def _with_fewer_steps(self, tried: Tried) -> Tried:
         steps = tried.mutant.steps
         fewer = (
             self.mutator.replayed(tried.mutant, steps[:n] + steps[n + 1 :])
@@ -62,15 +66,13 @@ class Polisher:
         )
         mutants = list(filter(None, fewer))
         for mutant, trial in zip(
-            mutants, self.bench.quickly([m.case for m in mutants], deadline), strict=True
+            mutants, self.bench.quickly([m.case for m in mutants], self.soon), strict=True
         ):
             if self._is_as_good(trial, tried.pair):
-                return self._with_fewer_steps(Tried(mutant, trial), deadline)
+                return self._with_fewer_steps(Tried(mutant, trial))
         return tried
 
-    def _at_its_size(
-        self, tried: Tried, deadline: Deadline
-    ) -> tuple[Tried, Growth | None, Leak | None]:
+    def _at_its_size(self, tried: Tried) -> tuple[Tried, Growth | None, Leak | None]:
         """Tries smaller sizes of each step, the last first, until one tells how it grows."""
         yardstick, steps = self.bench.yardstick, tried.mutant.steps
         metric = yardstick.leading(*tried.pair)
@@ -80,7 +82,7 @@ class Polisher:
                 resized = (*steps[:at], replace(steps[at], size=size), *steps[at + 1 :])
                 if mutant := self.mutator.replayed(tried.mutant, resized):
                     mutants[size] = mutant
-            trials = self.bench.quickly([each.case for each in mutants.values()], deadline)
+            trials = self.bench.quickly([each.case for each in mutants.values()], self.soon)
             rungs = {
                 n: t
                 for n, t in zip(mutants, trials, strict=True)
@@ -98,33 +100,36 @@ class Polisher:
                 return tried, found, growth.leak(ladder, dimension)
         return tried, None, None
 
-    def _reduced(self, tried: Tried, deadline: Deadline) -> Case:
+    def _reduced(self, tried: Tried) -> Case:
         case = tried.mutant.case
         if len(case.setup) <= _SHORT_SETUP:
             return case
         candidates = reducing.shorter(case, _REDUCTIONS)
-        trials = self.bench.quickly(candidates, deadline)
+        trials = self.bench.quickly(candidates, self.soon)
         good = [t.case for t in trials if not t.failed_setup and self._is_as_good(t, tried.pair)]
         if len(good) > 1:
             needed = set(case.setup).intersection(*(each.setup for each in good))
             least = replace(case, setup=tuple(each for each in case.setup if each in needed))
-            (trial,) = self.bench.quickly([least], deadline)
+            (trial,) = self.bench.quickly([least], self.soon)
             if not trial.failed_setup and self._is_as_good(trial, tried.pair):
                 return least
         return good[0] if good else case
 
-    def _kept_for_good(self, case: Case, deadline: Deadline) -> Pair | None:
+    def _kept_for_good(self, case: Case) -> Pair | None:
         """A typical late execution, if in all of them the same build keeps more."""
-        if case.once or not (long := self.bench.alone([case], deadline, _LEAK_EXECUTIONS)[0]).works:
+        if (
+            case.once
+            or not (long := self.bench.alone([case], self.at_last, _LEAK_EXECUTIONS)[0]).works
+        ):
             return None
         late = sorted(long.executions[_LEAK_EXECUTIONS // 2 :], key=_excess)
         return late[len(late) // 2] if _excess(late[0]) * _excess(late[-1]) > 0 else None
 
-    def verified(self, case: Case, deadline: Deadline) -> Suspect | None:
+    def verified(self, case: Case) -> Suspect | None:
         """With what several counts in fresh servers agree on. None if the case does not work."""
         bench, trials = self.bench, []
         for _ in range(3 if case.once else 2):
-            trials += bench.alone([case], deadline)
+            trials += bench.alone([case], self.at_last)
         if not all(trial.works for trial in trials):
             return None
         other, pair = trials[-1], trials[-1].pair
@@ -139,7 +144,7 @@ class Polisher:
         # What a cache keeps, it keeps only once.
         counts.pop("kept", None)
         leak, may_leak = None, _excess(pair) and not (pair.ran_away or pair.new.workers)
-        if may_leak and (late := self._kept_for_good(case, deadline)):
+        if may_leak and (late := self._kept_for_good(case)):
             counts["kept_bytes"] = late.old.kept, late.new.kept
             leak = Leak(_excess(late), "statement", late.new.keeper) if _excess(late) > 0 else None
         is_steady = len({(each.old.plan, each.new.plan) for each in pairs}) == 1

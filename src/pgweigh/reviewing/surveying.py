@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,12 +17,14 @@ from pgweigh.engine.context import RunContext
 from pgweigh.errors import BadInput
 from pgweigh.model import Case, Note, Problem, Survey, Suspect
 from pgweigh.results import RunDirectory
+from pgweigh.reviewing import choosing
 from pgweigh.reviewing.bench import Bench
 from pgweigh.reviewing.benches import benches
-from pgweigh.reviewing.examining import Examination
 from pgweigh.reviewing.no_code import no_code_note
 from pgweigh.reviewing.polishing import Polisher
+from pgweigh.reviewing.recounting import recount
 from pgweigh.reviewing.searching import Search
+from pgweigh.reviewing.seeds import seeds
 from pgweigh.reviewing.sources import batches_for
 from pgweigh.reviewing.sweep import Sweep, sweep
 from pgweigh.search.family import Mutator
@@ -32,8 +34,8 @@ _PHASES = {
     "sweep": (0.6, math.inf),
     "again": (0.2, 8),
     "seeds": (0.3, 20),
-    "search": (0.7, 20),
-    "polish": (1, 20),
+    "search": (0.6, 20),
+    "polish": (0.6, 15),
 }
 """Each one's share of the time that is left, and its seconds without --max-time."""
 _GENERATIONS = 3
@@ -116,33 +118,33 @@ def _examine(
     mutator = Mutator.for_lines(
         lines, bench.new.counting.build.setting_names(), {*bench.old.settings, *bench.new.settings}
     )
-    polisher, examination = Polisher(bench, mutator), Examination(bench, swept)
+    most, phase = (
+        _MOST_SUSPECTS[is_patch],
+        functools.partial(_phase, deadline=deadline, is_patch=is_patch),
+    )
     for old in earlier:
-        again = polisher.verified(old.case, Deadline())
+        again = Polisher(bench, mutator, deadline, Deadline()).verified(old.case)
         if again and (again.counts or again.plans or not (old.counts or old.plans)):
             found.suspects.append(replace(again, earlier=old.case.title))
     run.progress.status(f"counting again what differs on {name}")
-    examination.count_again(_phase("again", deadline, is_patch=is_patch), Deadline())
-    most = _MOST_SUSPECTS[is_patch]
-    seeds = examination.seeds(most, _phase("seeds", deadline, is_patch=is_patch))
+    second = recount(bench, swept, phase("again"), deadline)
     search = Search(bench, mutator, options.seed, run.progress)
     generations = 0 if not is_patch else None if options.max_time else _GENERATIONS
-    pool = search.run(seeds, generations, _phase("search", deadline))
+    first = seeds(bench, swept, second.standing, most, phase("seeds"))
+    pool = search.run(first, generations, phase("search"))
     run.progress.status("reducing the suspects")
-    found.suspects += examination.suspects(
-        pool, polisher, most, _phase("polish", deadline, is_patch=is_patch)
-    )
-    found.problems += examination.problems
+    polisher = Polisher(bench, mutator, phase("polish"), deadline)
+    suspects, others = choosing.differing(pool, second.standing, polisher, most)
+    found.suspects += [*suspects, *choosing.busy(pool, suspects, polisher)]
+    found.problems += second.problems
     so_far = found.survey
-    left_out = Counter(so_far.left_out) | sum(
-        (Counter({b.origin: b.size}) for b in swept.left_out), Counter()
-    )
+    for batch in swept.left_out:
+        so_far.left_out[batch.origin] = so_far.left_out.get(batch.origin, 0) + batch.size
     found.survey = replace(
         so_far,
         narrowed=so_far.narrowed and is_patch and not bench.yardstick.by_cpu,
         mutants=so_far.mutants + search.mutants,
-        unexamined=(*so_far.unexamined, *examination.unexamined),
-        left_out=dict(left_out),
+        unexamined=(*so_far.unexamined, *second.unexamined, *others),
     )
     if change and bench.new.module:
         blocks = swept.blocks.union(*(tried.pair.new.blocks or () for tried in pool))

@@ -115,8 +115,7 @@ def _sort_out(found: Sweep, bench: Bench, own: Sequence[Lead]) -> None:
             found.troubled.append(lead)
         if lead.batch.parts[lead.index].title and not (old.trouble or new.trouble):
             sound.append(lead)
-    differences = bench.yardstick.differences
-    found.differing += (each for each in sound if each.pair.has_new_plan or differences(*each.pair))
+    found.differing += (lead for lead in sound if bench.yardstick.tells_apart(lead.pair))
     found.firsts += (lead for lead in sound if lead.pair.new.blocks)
     inside = [lead for lead in sound if lead.pair.new.changed]
     found.keeping += [each for each in inside if each.pair.new.kept > each.pair.old.kept][-1:]

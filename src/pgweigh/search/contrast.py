@@ -33,6 +33,7 @@ _LEAST_CPU_CHANGE = 0.12
 _SPIN = 200
 """About the instructions of one turn of a loop that waits under a lightweight lock."""
 _STEADINESS = 5
+_NEW_PLAN = 0.05
 _RUNNING_AWAY = 3
 _OVERHEAD = 20
 """So many times the least difference is added to both sides, so that a tiny case ranks low."""
@@ -90,6 +91,14 @@ class Yardstick:
     def score(self, old: Counts, new: Counts) -> float:
         """About the logarithm of the largest ratio: above 0 if the later build does worse."""
         return max(self._logs(old, new).values(), key=abs)
+
+    def tells_apart(self, pair: Pair) -> bool:
+        return pair.has_new_plan or bool(self.differences(*pair))
+
+    def strength(self, pair: Pair) -> float:
+        """How much it deserves attention. A gain deserves half."""
+        score = self.score(*pair)
+        return max(score, -score / 2) + _NEW_PLAN * pair.has_new_plan
 
     def leading(self, old: Counts, new: Counts) -> str:
         """The metric behind that score."""

@@ -1,0 +1,88 @@
+"""Of all that a search has tried, the cases that are worth timing."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from pgweigh.model import Suspect
+from pgweigh.reviewing.bench import in_parallel
+from pgweigh.reviewing.polishing import Polisher
+from pgweigh.reviewing.searching import Tried
+from pgweigh.reviewing.sweep import Lead
+from pgweigh.search.ordering import grouped, varied
+
+_STEP_PENALTY = 0.85
+"""Each mutation makes a case less like what anyone runs."""
+_LEAST_MERIT = 0.035
+"""Of a mutant: it is no news that one can be made to differ a little."""
+_GROSS = math.log(20)
+_TRIES_FOR_A_CAUSE = 2
+_MOST_BUSY = 2
+_BUSY_SHARE = 0.3
+_SLOWER_ON_THE_CLOCK = 1.6
+_LONG_ENOUGH_NANOSECONDS = 2e6
+
+
+def differing(
+    pool: Sequence[Tried], standing: Sequence[Lead], polisher: Polisher, most: int
+) -> tuple[list[Suspect], list[str]]:
+    """The clearest case of each cause, and the names of the leads for which none stands."""
+    bench = polisher.bench
+
+    def merit(tried: Tried) -> float:
+        strength = min(_GROSS, bench.yardstick.strength(tried.pair))
+        return strength * _STEP_PENALTY ** len(tried.mutant.steps)
+
+    def cause_of(tried: Tried) -> Hashable:
+        seed = tried.mutant.seed
+        return bench.group(tried.pair) or f"{seed.origin}: {seed.title}"
+
+    def best_of(cause: Hashable) -> Suspect | None:
+        tries = itertools.islice(
+            varied(groups[cause], lambda t: t.mutant.seed.id), _TRIES_FOR_A_CAUSE
+        )
+        return next(filter(None, map(polisher.polished, tries)), None)
+
+    apart = (tried for tried in pool if bench.yardstick.tells_apart(tried.pair))
+    worthy = (tried for tried in apart if not tried.mutant.steps or merit(tried) > _LEAST_MERIT)
+    groups = dict(
+        itertools.islice(grouped(sorted(worthy, key=merit, reverse=True), cause_of).items(), most)
+    )
+    if keeping := [tried for tried in pool if tried.trial.leaks]:
+        groups["kept"] = [min(keeping, key=lambda tried: tried.pair.new.instructions)]
+    leads = grouped(standing, lambda lead: bench.group(lead.pair) or lead.name)
+    found = []
+    for cause, suspect in zip(groups, in_parallel(best_of, groups, polisher.at_last), strict=True):
+        if suspect:
+            seed = groups[cause][0].mutant.seed
+            names = (lead.name for lead in leads.pop(cause, ()))
+            alike = tuple(name for name in names if name != f"{seed.origin}: {seed.title}")
+            found.append(replace(suspect, alike=alike))
+    return found, [lead.name for own in leads.values() for lead in own]
+
+
+def busy(pool: Sequence[Tried], known: Sequence[Suspect], polisher: Polisher) -> Iterator[Suspect]:
+    """Those that only a clock can judge, in changed code that no suspect has a claim on."""
+    bench, claimed = polisher.bench, {name for each in known for name in each.changed_functions}
+    fresh = (
+        t for t in pool if not (t.pair.ran_away or claimed.issuperset(bench.changed_in(t.pair)))
+    )
+    needy = sorted(
+        (t for t in fresh if _need_of_a_clock(t) > _BUSY_SHARE), key=_need_of_a_clock, reverse=True
+    )
+    for tried, *_ in itertools.islice(
+        grouped(needy, lambda t: bench.cause(t.pair)).values(), _MOST_BUSY
+    ):
+        if suspect := polisher.verified(tried.mutant.case):
+            yield suspect
+
+
+def _need_of_a_clock(tried: Tried) -> float:
+    """Counts see neither stalls nor the C library, but the CPU time may hint at them."""
+    least = min(each.new.cpu / max(each.old.cpu, 1) for each in tried.trial.executions)
+    is_slower = least > _SLOWER_ON_THE_CLOCK and tried.pair.new.cpu > _LONG_ENOUGH_NANOSECONDS
+    need = tried.pair.share + (math.log(least) if is_slower else 0)
+    return need * _STEP_PENALTY ** max(0, len(tried.mutant.steps) - 1)
