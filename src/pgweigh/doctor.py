@@ -35,7 +35,7 @@ _TOOLS = {
     "clang": "the check `warnings`",
     "llvm-config": "builds with JIT",
     "perf": "--profile",
-    "valgrind": "instructions, where there is no counter",
+    "valgrind": "instructions of prebuilt releases",
 }
 _QUERY = "SELECT sum(g % 7) FROM generate_series(1, 50000) g;\n"
 _ROUNDS = 6
@@ -87,10 +87,12 @@ def _turbo() -> str:
 
 def _instructions() -> str:
     try:
-        method = instruction_method().name
-    except PgweighError as error:
-        return f"none: {error.message}"
-    return "by perf, from hardware counters" if method == "perf" else f"by {method}; no counters"
+        other = instruction_method().name
+    except PgweighError:
+        other = "none"
+    if other == "perf":
+        return "by perf, from hardware counters"
+    return f"no hardware counters; counting builds, or for prebuilt ones {other}"
 
 
 def _room(path: Path) -> str:

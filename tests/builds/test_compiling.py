@@ -152,7 +152,7 @@ def test_a_misspelt_setting_is_found_in_the_patched_source_before_compiling(tiny
 
 @pytest.mark.parametrize(
     ("cflags", "expected"),
-    [(None, "-O2 -g"), ("-O0", "-O0"), ("-O1 -DX -O3", "-O3 -g -DX"), ("-g0", "-O2 -g0")],
+    [(None, "-O2 -g"), ("-O0", "-O0 -g1"), ("-O1 -DX -O3", "-O3 -g -DX"), ("-g0", "-O2 -g0")],
 )
 def test_cflags_add_to_the_default_optimisation(tiny, cflags, expected):
     (plan,) = builds.plan_builds([tiny.spec(cflags=cflags)])

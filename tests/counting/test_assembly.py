@@ -50,12 +50,14 @@ def output(*argv, text=None):
 
 
 def assembly(compiler, *flags, text=WORK):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
     return output(compiler, "-g1", "-fwrapv", *flags, "-S", "-xc", "-", "-o", "-", text=text)
 
 
-def programs(folder, compiler, dialect, flags):
+def programs(folder, text, compiler, dialect):
     """Without counters and with them."""
-    plain = re.split(r"\t\.section\t\.debug_", assembly(compiler, *flags))[0] + "\n"
+    plain = re.split(r"\t\.section\t\.debug_", text)[0] + "\n"
     (folder / "main.c").write_text(MAIN)
     joiner = ['-DNAME="program"', SOURCES / "binary.c"]
     for name, text, more in (
@@ -69,9 +71,13 @@ def programs(folder, compiler, dialect, flags):
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind is the second way")
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-fPIC", "-fstack-protector-all"]])
-def test_the_count_is_that_of_valgrind(tmp_path, flags):
-    plain, counted = programs(tmp_path, "gcc", DIALECTS[platform.machine()], flags)
+@pytest.mark.parametrize(
+    "command",
+    ["gcc -O0", "gcc -O2", "gcc -O2 -fPIC -fstack-protector-all", "clang -O2 -fno-integrated-as"],
+)
+def test_the_count_is_that_of_valgrind(tmp_path, command):
+    text = assembly(*command.split())
+    plain, counted = programs(tmp_path, text, "gcc", DIALECTS[platform.machine()])
     options = ["--tool=callgrind", "--toggle-collect=work", f"--callgrind-out-file={tmp_path}/out"]
     result, _ = output("valgrind", *options, plain).split()
     expected = re.search(r"totals: (\d+)", (tmp_path / "out").read_text())[1]
@@ -84,10 +90,17 @@ def test_the_count_is_that_of_valgrind(tmp_path, flags):
     not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")),
     reason="needs a compiler and an emulator for ARM64",
 )
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_the_count_on_arm64_is_that_of_an_emulator(tmp_path, level):
-    flags = [level, "-mno-outline-atomics", "-fno-align-loops", "-fno-align-labels"]
-    plain, counted = programs(tmp_path, "aarch64-linux-gnu-gcc", DIALECTS["aarch64"], flags)
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("aarch64-linux-gnu-gcc", ["-O0"]),
+        ("aarch64-linux-gnu-gcc", ["-O2", "-fno-align-loops", "-fno-align-labels"]),
+        ("clang", ["-O2", "--target=aarch64-linux-gnu", "-fno-integrated-as"]),
+    ],
+)
+def test_the_count_on_arm64_is_that_of_an_emulator(tmp_path, compiler, flags):
+    text = assembly(compiler, "-mno-outline-atomics", *flags)
+    plain, counted = programs(tmp_path, text, "aarch64-linux-gnu-gcc", DIALECTS["aarch64"])
     trace = ["-singlestep", "-d", "exec,nochain", "-D", tmp_path / "trace"]
     result, _ = output("qemu-aarch64", *trace, plain).split()
     expected = (tmp_path / "trace").read_text().count("] work\n")

@@ -104,4 +104,4 @@ def test_without_perf_and_valgrind_the_run_is_refused_before_building(
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="instructions cannot be counted") as refusal:
         measure({"step": "SELECT 1;"}, ["instructions"], ["99"])
-    assert "Install valgrind" in refusal.value.hint
+    assert "install valgrind" in refusal.value.hint

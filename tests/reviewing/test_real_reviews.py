@@ -208,7 +208,7 @@ def test_an_extension_is_reviewed_by_its_own_tests_and_functions(tmp_path, short
 
 def test_a_review_of_two_releases_can_be_interrupted_and_given_more_time(tmp_path):
     out = tmp_path / "run"
-    parts = ["--only", "sql-functions", "--only", "plan-cache", "--threshold", "300%"]
+    parts = ["--only", "sql-functions", "--only", "plan-cache", "--threshold", "90%"]
     child = start("review", "-b", "17", "-b", "18", *parts, "--out", out)
     assert any("Saving the review" in line for line in child.stderr)
     child.send_signal(signal.SIGINT)

@@ -21,11 +21,11 @@ alter table t enable replica trigger meddle;
 
 @pytest.fixture
 def replicate(weigh, tmp_path):
-    def run(mode, builds=("18",), trigger=None, **options):
+    def run(mode, builds=("18",), trigger=None, count=1000, **options):
         (tmp_path / "setup.sql").write_text(TABLE + TRIGGER.format(body=trigger) * bool(trigger))
         rows = "generate_series(1, current_setting('my.n')::int)"
         (tmp_path / "load.sql").write_text(f"insert into t select g, g from {rows} g;")
-        settings = {"my.n": "1000", "fsync": "off"}
+        settings = {"my.n": str(count), "fsync": "off"}
         return weigh(STUDY.format(mode=mode), builds, name="s.toml", settings=settings, **options)
 
     return run
@@ -57,7 +57,7 @@ def test_a_follower_that_stops_applying_ends_the_run(replicate, monkeypatch, bod
 
 
 def test_each_server_has_a_profile_of_its_own(replicate):
-    run = replicate("logical", ["18,my.n=200000"], profile=True)
+    run = replicate("logical", count=200000, profile=True)
     stacks = {profile.server: " ".join(profile.stacks) for profile in run.analysis.profiles}
     assert ["exec_replication_command" in stacks[s] for s in ("primary", "follower")] == [
         True,
