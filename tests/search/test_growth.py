@@ -58,7 +58,7 @@ def test_a_difference_must_pass_the_threshold_be_large_enough_and_be_steady(coun
 def test_a_parallel_query_that_only_spun_longer_does_not_differ():
     def pair(locks):
         sides = ((10**7, 1000), (3 * 10**7, locks))
-        return (Counts(instructions=n, lwlocks=k, workers=2) for n, k in sides)
+        return (Counts(instructions=n, lwlocks=k, workers=2, changed=n // 9) for n, k in sides)
 
     assert not YARDSTICK.differences(*pair(100_000))
     assert YARDSTICK.differences(*pair(1100))

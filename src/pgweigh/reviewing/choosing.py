@@ -18,6 +18,8 @@ _STEP_PENALTY = 0.85
 """Each mutation makes a case less like what anyone runs."""
 _LEAST_MERIT = 0.035
 """Of a mutant: it is no news that one can be made to differ a little."""
+_TINY = 2_000_000
+"""With less work than this, the round trip hides much of a change."""
 _GROSS = math.log(20)
 _TRIES_FOR_A_CAUSE = 2
 _MOST_BUSY = 2
@@ -34,7 +36,8 @@ def differing(
 
     def merit(tried: Tried) -> float:
         strength = min(_GROSS, bench.yardstick.strength(tried.pair))
-        return strength * _STEP_PENALTY ** len(tried.mutant.steps)
+        work = max(map(bench.yardstick.work, tried.pair))
+        return strength * _STEP_PENALTY ** len(tried.mutant.steps) * (1 if work > _TINY else 0.6)
 
     def cause_of(tried: Tried) -> Hashable:
         seed = tried.mutant.seed

@@ -32,6 +32,8 @@ _TELLING |= {"kept": 0.5, "lwlocks": 0.3}
 _LEAST_CPU_CHANGE = 0.12
 _SPIN = 200
 """About the instructions of one turn of a loop that waits under a lightweight lock."""
+_REACH = 30
+"""How many times its own instructions changed code is believed to cost a parallel statement."""
 _STEADINESS = 5
 _NEW_PLAN = 0.05
 _RUNNING_AWAY = 3
@@ -54,7 +56,8 @@ class Yardstick:
         if not (old.workers or new.workers):
             return names
         spins_alike = abs(new.lwlocks - old.lwlocks) * _SPIN < self.threshold * old.instructions
-        return {"wal_bytes", *["instructions"] * spins_alike}
+        is_near = abs(new.instructions - old.instructions) < _REACH * new.changed
+        return {"wal_bytes", *["instructions"] * (spins_alike and is_near)}
 
     def differences(self, old: Counts, new: Counts) -> Differences:
         found, readable = {}, self._readable(old, new)
