@@ -5,7 +5,7 @@ from made_up_runs import finished, near, run
 
 from pgweigh.analysis import analyse
 from pgweigh.cases.scripts import marked_script
-from pgweigh.model import Case, Point, Problem, Survey, Suspect
+from pgweigh.model import Blame, Case, Point, Problem, Survey, Suspect
 from pgweigh.report import render
 from pgweigh.script import load_script
 
@@ -46,6 +46,13 @@ def test_more_instructions_alone_are_no_verdict_but_more_memory_is():
     memory = review(suspect("a", {"memory": (10**5, 10**6)}), *timed("a", near(1.0)))
     assert (cleared.any_worse, memory.any_worse) == (False, True)
     assert [finding.kind for finding in memory.review.findings] == ["memory"]
+
+
+@pytest.mark.parametrize(("ratio", "names"), [(1.2, ["f"]), (0.8, [])])
+def test_a_function_is_blamed_only_if_the_time_went_the_way_of_its_instructions(ratio, names):
+    blamed = suspect("a", blame=Blame("f", "f.c", 1, 100, 300))
+    (finding,) = review(blamed, *timed("a", near(ratio))).review.findings
+    assert [function.name for function in [finding.function] if function] == names
 
 
 def test_a_changed_plan_that_nothing_has_timed_is_listed():

@@ -8,11 +8,11 @@ from pgweigh.search.contrast import Pair, Yardstick
 YARDSTICK = Yardstick(0.03)
 
 
-def ladder(old, new, metric="instructions"):
+def ladder(old, new, metric="instructions", more=()):
     sides = (old, new)
     return {
         n: Pair(*(Counts(**{metric: side(n)}, context="ExecutorState") for side in sides))
-        for n in growth.sizes_up_to(1024)
+        for n in sorted({*growth.sizes_up_to(1024), *more})
     }
 
 
@@ -38,6 +38,14 @@ def test_a_trade_has_a_size_at_which_it_breaks_even():
 )
 def test_memory_is_a_leak_if_it_grows_with_the_rows_on_the_later_build_alone(old, leak):
     assert growth.leak(ladder(old, lambda n: 9000 + 48 * n, "memory"), "rows") == leak
+
+
+def test_a_table_that_doubles_is_no_leak():
+    def table(n):
+        return 9000 + (48 << (n - 1).bit_length())
+
+    counts = ladder(lambda n: 9000, table, "memory", [growth.size_between(1024)])
+    assert growth.leak(counts, "rows") is None
 
 
 @pytest.mark.parametrize(

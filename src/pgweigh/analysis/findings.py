@@ -61,6 +61,9 @@ class Evidence:
     @property
     def cause(self) -> Cause | None:
         blame, leader = self.suspect.blame, self.leader
+        if blame and leader and leader.metric == "time":
+            has_grown = blame.instructions > blame.baseline_instructions
+            blame = blame if has_grown == (leader.verdict == "worse") else None
         counted = asdict(blame) if blame else {}
         names = [blame.name] if blame else self.suspect.changed_functions
         sampled = self.profile and leader and _leading_function(self.profile, leader, names)

@@ -78,7 +78,9 @@ class Polisher:
         metric = yardstick.leading(*tried.pair)
         for at in (n for n in reversed(range(len(steps))) if steps[n].size):
             mutants: dict[int, Mutant] = {}
-            for size in growth.sizes_up_to(steps[at].size):
+            doubling = growth.sizes_up_to(steps[at].size)
+            between = [growth.size_between(steps[at].size)] * (metric == "memory")
+            for size in sorted({*doubling, *between}):
                 resized = (*steps[:at], replace(steps[at], size=size), *steps[at + 1 :])
                 if mutant := self.mutator.replayed(tried.mutant, resized):
                     mutants[size] = mutant
@@ -95,9 +97,9 @@ class Polisher:
                 if size < max(ladder) or tried.pair.ran_away:
                     tried = Tried(mutants[size], rungs[size])
                     steps = tried.mutant.steps
-            found = growth.growth(ladder, dimension, yardstick, metric) if metric != "cpu" else None
-            if found:
-                return tried, found, growth.leak(ladder, dimension)
+            even = {size: pair for size, pair in ladder.items() if size in doubling}
+            if metric != "cpu" and (found := growth.growth(even, dimension, yardstick, metric)):
+                return tried, found, growth.leak(ladder, dimension) if between else None
         return tried, None, None
 
     def _reduced(self, tried: Tried) -> Case:

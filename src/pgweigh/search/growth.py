@@ -15,11 +15,17 @@ _CLEAR = math.log(3)
 _ENOUGH_WORK = 20_000_000
 """In instructions, or in nanoseconds a tenth of that: the round trip then hides no change."""
 _RUNGS = 7
+_SMALLEST_CHUNK = 8
 
 
 def sizes_up_to(size: int) -> list[int]:
     """Each half the next, and then 1."""
     return sorted({1, *(size >> halvings for halvings in range(_RUNGS))} - {0})
+
+
+def size_between(size: int) -> int:
+    """One that tells a table which doubles from memory that grows with every row."""
+    return max(1, size * 3 // 4)
 
 
 def growth(ladder: Ladder, dimension: str, yardstick: Yardstick, metric: str) -> Growth | None:
@@ -60,7 +66,7 @@ def leak(ladder: Ladder, dimension: str) -> Leak | None:
         for (start, a), (end, b) in (((small, low), (middle, mid)), ((middle, mid), (large, high)))
     ]
     before = (high.old.memory - mid.old.memory) / (large - middle)
-    if rates[1] < 1 or before > rates[1] / 10 or not 0.8 < rates[0] / rates[1] < 1.25:
+    if rates[1] < _SMALLEST_CHUNK or before > rates[1] / 10 or not 0.8 < rates[0] / rates[1] < 1.25:
         return None
     per = "row" if "rows" in dimension else "call" if "executions" in dimension else "rescan"
     is_repetition = per != "rescan" or dimension == "rescans"
