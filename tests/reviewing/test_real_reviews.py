@@ -13,7 +13,9 @@ from pgweigh.cases import tree_tests
 from pgweigh.cases.batch import Batch, Part
 from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
+from pgweigh.model import Case, Survey, Suspect
 from pgweigh.probes.instructions import instruction_method
+from pgweigh.reviewing.surveying import Surveyed
 
 MODULO = "\t/* No overflow is possible */\n\n\tPG_RETURN_INT32(arg1 % arg2);"
 SLOW_VIEW = """CREATE VIEW pg_cursors AS SELECT * FROM pg_cursor() AS C
@@ -235,3 +237,16 @@ def test_a_review_of_two_releases_can_be_interrupted_and_given_more_time(tmp_pat
 def test_bad_input_is_refused(arguments, complaint):
     done = command("review", *arguments.split())
     assert (done.returncode, complaint in done.stderr) == (2, True)
+
+
+def test_a_suspect_whose_set_up_outlasts_the_time_stays_undecided(tmp_path, monkeypatch):
+    def suspect(title):
+        case = Case("origin", title, ("select pg_sleep(60);",), "select 1;")
+        return Suspect(title, case, "18", {"instructions": (1, 2)})
+
+    found = Surveyed(Survey(counted=2), [suspect("a"), suspect("b")])
+    monkeypatch.setattr("pgweigh.reviewing.review.survey", lambda *_: found)
+    run = pgweigh.review(["17", "18"], options=pgweigh.Options(max_time=2), out=tmp_path / "run")
+    review = run.analysis.review
+    assert ([each.step for each in review.undecided], review.finished) == (["a", "b"], True)
+    assert run.exit_status() == 0

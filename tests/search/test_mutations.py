@@ -10,6 +10,7 @@ from pgweigh.counting.counts import Counts
 from pgweigh.model import Case
 from pgweigh.search.family import Mutator
 from pgweigh.search.mutation import Mutant, Step
+from pgweigh.search.surroundings import shrunk
 from pgweigh.search.text import repeatable, unwrapped
 
 TABLES = (
@@ -61,6 +62,14 @@ def test_the_patch_gives_sizes_and_settings_and_the_users_settings_stay():
     titles = " ".join(child.case.title for child in children(JOIN, TABLES, mutator))
     assert mutator.sizes == (63, 65, 128)
     assert ("enable_memoize = off" in titles, "work_mem" in titles) == (True, False)
+
+
+def test_a_case_that_is_shrunk_no_longer_claims_its_size():
+    case = shrunk(Case("test", "30000 rows", (), "select generate_series(1, 30000);"))
+    assert (case.title, case.sql) == (
+        "30000 rows, on less data",
+        "select generate_series(1, 2000);",
+    )
 
 
 def test_the_same_seed_gives_the_same_mutants():

@@ -106,7 +106,8 @@ class Measurement:
                 ending, reason="failed", failure=failed_ending(self.point, error).failure
             )
             if isinstance(error, OutOfTime) and self._goal is Goal.CONFIRM:
-                ending = Ending(self.point, "time limit")  # it stays in doubt
+                # It stays in doubt, and more time must begin with the set-up that was cut short.
+                ending, self.workload = Ending(self.point, "time limit"), None
         self._record(ending)
         return ending
 

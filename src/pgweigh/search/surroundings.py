@@ -80,7 +80,11 @@ def shrunk(case: Case) -> Case:
     """Counts show as much in a little data, and far more mutants can then be tried."""
     sizes = (int(found[2]) for text in (*case.setup, case.sql) for found in _SERIES.finditer(text))
     largest = max(sizes, default=0)
-    return _scaled(case, largest, _FEW_ROWS) if largest > _FEW_ROWS else case
+    if largest <= _FEW_ROWS:
+        return case
+    names_a_size = re.search(r"\d{3}", case.title)
+    title = case.title + ", on less data" * bool(names_a_size)
+    return replace(_scaled(case, largest, _FEW_ROWS), title=title)
 
 
 def _with(case: Case, _: int) -> Case:
