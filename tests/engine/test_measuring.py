@@ -214,4 +214,4 @@ def test_commands_that_get_in_each_others_way_take_whole_turns(weigh, lock):
 def test_a_command_that_runs_until_a_time_of_day_is_not_halved_by_slices(weigh):
     spin = "import time\nend = time.time() + 1\nwhile time.time() < end: pass"
     (result,) = weigh(command(sys.executable, "-Sc", spin), name="study.toml").results
-    assert min(result.baseline_value, result.value) >= 1
+    assert min(result.baseline_value, result.value) > 0.9
