@@ -11,6 +11,7 @@ from support import command, start
 import pgweigh
 from pgweigh.cases import tree_tests
 from pgweigh.cases.batch import Batch, Part
+from pgweigh.cases.scripts import marked_script
 from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
 from pgweigh.model import Case, Survey, Suspect
@@ -250,3 +251,8 @@ def test_a_suspect_whose_set_up_outlasts_the_time_stays_undecided(tmp_path, monk
     review = run.analysis.review
     assert ([each.step for each in review.undecided], review.finished) == (["a", "b"], True)
     assert run.exit_status() == 0
+
+
+def test_a_command_of_psql_can_be_timed_as_a_case(weigh):
+    (result,) = weigh(marked_script(Case("origin", "list", (), "\\df pg_catalog.s*"), 2)).results
+    assert result.value > 0

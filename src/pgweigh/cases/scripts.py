@@ -26,9 +26,10 @@ def marked_script(case: Case, repeat: int) -> str:
     setup += [case.sql] * (not case.once)  # it was counted warm
     # A mark holds plain words; the report takes the title from the case.
     name = "-".join(re.findall(r"\w+", case.title, re.ASCII)) or "case"
-    return "\n".join(
-        [*setup, f"-- pgweigh: step {name} repeat={repeat}", case.sql, "-- pgweigh: end\n"]
-    )
+    # A step needs a statement, and psql's own queries for `\d` do not count as one.
+    step = [case.sql, *["select;"] * case.sql.startswith("\\")]
+    marks = f"-- pgweigh: step {name} repeat={repeat}", "-- pgweigh: end\n"
+    return "\n".join([*setup, marks[0], *step, marks[1]])
 
 
 def write_reproducer(
