@@ -256,3 +256,11 @@ def test_a_suspect_whose_set_up_outlasts_the_time_stays_undecided(tmp_path, monk
 def test_a_command_of_psql_can_be_timed_as_a_case(weigh):
     (result,) = weigh(marked_script(Case("origin", "list", (), "\\df pg_catalog.s*"), 2)).results
     assert result.value > 0
+
+
+def test_a_resumed_review_does_not_forget_what_it_had_counted(tmp_path, monkeypatch):
+    surveys = iter([Survey(counted=9, unexamined=("a",)), Survey(counted=4, left_out={"o": 5})])
+    monkeypatch.setattr("pgweigh.reviewing.review.survey", lambda *_: Surveyed(next(surveys)))
+    run = pgweigh.review(["17", "18"], out=tmp_path / "run")
+    review = pgweigh.resume(run.directory, max_time=5).analysis.review
+    assert (review.screened, review.left_out, list(surveys)) == (9, (), [])

@@ -135,7 +135,10 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
             metrics = [name for name in ("memory", "wal_bytes") if name in suspect.counts]
             keep(suspect.case, suspect.case.title, suspect.repeat, metrics)
             directory.append(suspect)
-    directory.append(found.survey)
+    # With little more time, a second survey may get less far than the first.
+    earlier = survey_of(directory.read())
+    if not earlier or found.survey.counted >= earlier.counted:
+        directory.append(found.survey)
 
 
 def _study_of(run: RunContext, suspects: list[Suspect], seconds: float | None) -> Study:
