@@ -131,8 +131,12 @@ def _use_local_compiler(copy: Build, scratch: Path) -> None:
         text = re.sub(rf"(?m)^{name} = .*", f"{name} = {tool}", text)
     text = re.sub(r"(?m)^C(XX)?FLAGS = .*", lambda line: _usable_flags(line[0]), text)
     settings.write_text(text, errors="surrogateescape")
-    # It was configured against a C library that still had this header.
-    Path(config["INCLUDEDIR-SERVER"], "xlocale.h").write_text("#include <locale.h>\n")
+    add_xlocale_header(Path(config["INCLUDEDIR-SERVER"]))
+
+
+def add_xlocale_header(folder: Path) -> None:
+    """A prebuilt release was configured against a C library that still had it."""
+    (folder / "xlocale.h").write_text("#include <locale.h>\n")
 
 
 def _usable_flags(line: str) -> str:

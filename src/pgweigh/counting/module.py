@@ -9,7 +9,7 @@ from pathlib import Path
 from pgweigh import process
 from pgweigh.builds import Build, installation
 from pgweigh.builds.cache import make_readable
-from pgweigh.builds.extensions import server_config
+from pgweigh.builds.extensions import add_xlocale_header, server_config
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.counting.objects import SOURCES, CannotCount
 from pgweigh.errors import BadInput
@@ -24,8 +24,7 @@ def compile_module(build: Build, scratch: Path) -> Path:
         raise CannotCount(error.message) from None
     folder = installation.new_directory(scratch, "module")
     headers = Path(config["INCLUDEDIR-SERVER"])
-    # A prebuilt release was configured against a C library that still had this header.
-    (folder / "xlocale.h").write_text("#include <locale.h>\n")
+    add_xlocale_header(folder)
     tags = "".join(map(Path.read_text, headers.glob("nodes/node[st]*.h")))
     names = set(re.findall(r"^\tT_(\w+)\b", tags, re.MULTILINE))
     plans = re.findall(r"^} (\w+);", (headers / "nodes/plannodes.h").read_text(), re.MULTILINE)

@@ -73,6 +73,8 @@ class Bench:
 
     def blame(self, pair: Pair) -> Blame | None:
         """A changed function that explains much of the difference, or else the leading one."""
+        if "instructions" not in self.yardstick.differences(*pair):
+            return None
         work: dict[str, list[int]] = defaultdict(lambda: [0, 0])
         places = {}
         for number, (side, counts) in enumerate(zip((self.old, self.new), pair, strict=True)):
@@ -81,8 +83,6 @@ class Bench:
                 work[name := function_of(function.symbol)][number] += instructions
                 places[name] = function.place
         whole = pair.new.instructions - pair.old.instructions
-        if "instructions" not in self.yardstick.differences(*pair):
-            return None
         shares = {name: (new - old) / whole for name, (old, new) in work.items()}
         edited = self.change.sites if self.change else {}
         name = max(
@@ -124,9 +124,9 @@ class Bench:
         )
         return old, new
 
-    def alone(self, cases: Sequence[Case], deadline: Deadline, executions: int = 3) -> list[Trial]:
-        """Each in servers of its own. One that there was no time for has no executions."""
-        return self._try([[[case]] for case in cases], cases, deadline, executions, None)
+    def alone(self, case: Case, deadline: Deadline, executions: int = 3) -> Trial:
+        """In servers of its own. If there was no time for it, it has no executions."""
+        return self._try([[[case]]], [case], deadline, executions, None)[0]
 
     def quickly(
         self, cases: Sequence[Case], deadline: Deadline, seconds: float = _SECONDS

@@ -119,10 +119,7 @@ class Polisher:
 
     def _kept_for_good(self, case: Case) -> Pair | None:
         """A typical late execution, if in all of them the same build keeps more."""
-        if (
-            case.once
-            or not (long := self.bench.alone([case], self.at_last, _LEAK_EXECUTIONS)[0]).works
-        ):
+        if case.once or not (long := self.bench.alone(case, self.at_last, _LEAK_EXECUTIONS)).works:
             return None
         late = sorted(long.executions[_LEAK_EXECUTIONS // 2 :], key=_excess)
         return late[len(late) // 2] if _excess(late[0]) * _excess(late[-1]) > 0 else None
@@ -131,7 +128,7 @@ class Polisher:
         """With what several counts in fresh servers agree on. None if the case does not work."""
         bench, trials = self.bench, []
         for _ in range(3 if case.once else 2):
-            trials += bench.alone([case], self.at_last)
+            trials.append(bench.alone(case, self.at_last))
         if not all(trial.works for trial in trials):
             return None
         other, pair = trials[-1], trials[-1].pair

@@ -49,14 +49,12 @@ def skipped(lead: Lead, bench: Bench) -> Problem | None:
     ):
         return None
     side, counts = (bench.old, old) if old.trouble else (bench.new, new)
-    return Problem(
-        Point(lead.batch.origin), lead.case.title or "set-up", side.name, "skipped", counts.message
-    )
+    return Problem(Point(lead.batch.origin), lead.title, side.name, "skipped", counts.message)
 
 
 def confirmed(lead: Lead, again: tuple[BatchCounts, BatchCounts], bench: Bench) -> Problem | None:
     old, new = (side.parts.get(lead.index, Counts(trouble="error")) for side in again)
-    place = Point(lead.batch.origin), lead.batch.parts[lead.index].title or "set-up", bench.new.name
+    place = Point(lead.batch.origin), lead.title, bench.new.name
     if old.trouble or new.trouble != lead.pair.new.trouble:
         return None
     if new.trouble == "endless":

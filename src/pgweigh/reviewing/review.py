@@ -123,7 +123,8 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
         path = directory.path / reproducer_path(case.origin, title)
         write_reproducer(case, repeat, ["time", *metrics], path, run.study.options.settings)
 
-    known = suspects_of(directory.read())
+    data = directory.read()
+    known, earlier = suspects_of(data), survey_of(data)
     titles = {(each.case.origin, each.case.title, each.build) for each in known}
     found = survey(run, deadline, directory.append)
     for problem, case in found.problems:
@@ -136,7 +137,6 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
             keep(suspect.case, suspect.case.title, suspect.repeat, metrics)
             directory.append(suspect)
     # With little more time, a second survey may get less far than the first.
-    earlier = survey_of(directory.read())
     if not earlier or found.survey.counted >= earlier.counted:
         directory.append(found.survey)
 

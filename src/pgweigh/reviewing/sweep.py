@@ -30,8 +30,12 @@ class Lead:
     """The parts of its batch that had no effect."""
 
     @property
+    def title(self) -> str:
+        return self.batch.parts[self.index].title or "set-up"
+
+    @property
     def name(self) -> str:
-        return f"{self.batch.origin}: {self.batch.parts[self.index].title or 'set-up'}"
+        return f"{self.batch.origin}: {self.title}"
 
     @property
     def case(self) -> Case:

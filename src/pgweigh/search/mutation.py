@@ -26,6 +26,11 @@ class Mutation:
         return self.words, self.variant
 
 
+def always(case: Case) -> Callable[[int], Case]:
+    """For a mutation that has no size."""
+    return lambda _: case
+
+
 @dataclass(frozen=True)
 class Step:
     key: tuple[str, str]

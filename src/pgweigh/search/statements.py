@@ -11,7 +11,7 @@ from functools import partial
 from pgweigh.cases.statements import is_query, words
 from pgweigh.model import Case
 from pgweigh.script.tokens import Token, solid_tokens
-from pgweigh.search.mutation import Mutation
+from pgweigh.search.mutation import Mutation, always
 from pgweigh.search.text import (
     CLAUSE_ENDS,
     Span,
@@ -59,12 +59,8 @@ def _computed_keys(case: Case, main: str, tokens: list[Token]) -> Iterator[Mutat
         text = main
         for token in (tokens[n] for n in reversed(sides[side]) if 0 < n < len(tokens)):
             text = spliced(text, (end_of(token),) * 2, suffix * (token.kind == "word"))
-        made = _always(with_main(case, text))
+        made = always(with_main(case, text))
         yield Mutation("an expression as the key", made, 0, f"{side}{suffix}")
-
-
-def _always(case: Case) -> Callable[[int], Case]:
-    return lambda _: case
 
 
 def _with_setup(case: Case, number: int, statement: str) -> Case:
@@ -76,12 +72,12 @@ def _repetitions(case: Case, main: str, tokens: list[Token]) -> Iterator[Mutatio
     if own[0] == "explain":
         inner = next((t.start for t in tokens[1:] if t.text.lower() in ("select", "with")), 0)
         if inner:
-            yield Mutation("the query executed", _always(with_main(case, main[inner:])))
+            yield Mutation("the query executed", always(with_main(case, main[inner:])))
     elif reads and own[0] != "show":
         if own[0] == "select" and {"from", "union"}.isdisjoint(own):
             yield from _for_many_rows(case, main, tokens)
         else:
-            yield Mutation("EXPLAIN", _always(with_main(case, f"explain {main}")))
+            yield Mutation("EXPLAIN", always(with_main(case, f"explain {main}")))
             again = (
                 "select count(q) from generate_series(1, {}) g,\n"
                 "  lateral (select * from ({}) q offset g - g) q"
@@ -208,7 +204,7 @@ def _values(text: str, rebuilt: Callable[[str], Case]) -> Iterator[Mutation]:
                 "times as long a value", partial(longer, [token], way, 0), 200, f"{number} {way}"
             )
         empty = spliced(text, (token.start, end_of(token)), "''")
-        yield Mutation("an empty value", _always(rebuilt(empty)), 0, str(number))
+        yield Mutation("an empty value", always(rebuilt(empty)), 0, str(number))
     # A search may end at the first match, and a comparison at the first difference.
     for way in range(2) if len(strings) > 1 else ():
         yield Mutation(

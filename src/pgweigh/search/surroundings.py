@@ -10,7 +10,7 @@ from functools import partial
 from pgweigh.cases.statements import is_in_transaction, names_in, setting_of, subjects, words
 from pgweigh.model import Case
 from pgweigh.script.tokens import solid_tokens
-from pgweigh.search.mutation import Mutation
+from pgweigh.search.mutation import Mutation, always
 from pgweigh.search.text import items, with_data
 
 Columns = Sequence[tuple[str, str]]
@@ -53,8 +53,7 @@ _SETTINGS = {
 
 
 def data_mutations(case: Case) -> Iterator[Mutation]:
-    texts = (*case.setup, case.sql)
-    if largest := max((int(m[2]) for text in texts for m in _SERIES.finditer(text)), default=0):
+    if largest := _largest_series(case):
         size = min(_MOST_ROWS, max(6 * largest, 2000))
         yield Mutation("rows", partial(_scaled, case, largest), size, "series")
     tables = _tables(case)
@@ -73,13 +72,12 @@ def data_mutations(case: Case) -> Iterator[Mutation]:
     for name in ("numeric", "text"):
         setup = tuple(_INTEGER.sub(name, s) if _makes_table(s) else s for s in case.setup)
         if setup != case.setup:
-            yield Mutation(f"{name} columns", partial(_with, replace(case, setup=setup)))
+            yield Mutation(f"{name} columns", always(replace(case, setup=setup)))
 
 
 def shrunk(case: Case) -> Case:
     """Counts show as much in a little data, and far more mutants can then be tried."""
-    sizes = (int(found[2]) for text in (*case.setup, case.sql) for found in _SERIES.finditer(text))
-    largest = max(sizes, default=0)
+    largest = _largest_series(case)
     if largest <= _FEW_ROWS:
         return case
     names_a_size = re.search(r"\d{3}", case.title)
@@ -87,8 +85,9 @@ def shrunk(case: Case) -> Case:
     return replace(_scaled(case, largest, _FEW_ROWS), title=title)
 
 
-def _with(case: Case, _: int) -> Case:
-    return case
+def _largest_series(case: Case) -> int:
+    sizes = (int(found[2]) for text in (*case.setup, case.sql) for found in _SERIES.finditer(text))
+    return max(sizes, default=0)
 
 
 def _scaled(case: Case, largest: int, size: int) -> Case:
@@ -225,4 +224,4 @@ def setting_mutations(
         if settings.keys().isdisjoint(given):
             kept = (each for each in case.setup if setting_of(each) not in settings)
             setup = (*kept, *(f"set {key} = {value};" for key, value in settings.items()))
-            yield Mutation(name, partial(_with, replace(case, setup=setup)))
+            yield Mutation(name, always(replace(case, setup=setup)))

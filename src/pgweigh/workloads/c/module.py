@@ -12,7 +12,7 @@ from pgweigh import process
 from pgweigh.builds import Build, CompileFailed
 from pgweigh.builds.build import Link
 from pgweigh.builds.compiling import first_errors
-from pgweigh.builds.extensions import server_config
+from pgweigh.builds.extensions import add_xlocale_header, server_config
 from pgweigh.builds.recipe import default_compiler, require_programs
 from pgweigh.cluster.psql import encode
 from pgweigh.model import Value
@@ -54,8 +54,7 @@ def compile_module(source: Path, variables: Mapping[str, Value], build: Build, w
     folders = (_OWN, config["INCLUDEDIR-SERVER"], config["INCLUDEDIR"])
     flags += [*_FLAGS, "-D_GNU_SOURCE", *(f"-I{folder}" for folder in folders)]
     flags += [f"-iquote{source.parent}", f"-idirafter{work}"]
-    # A prebuilt release was configured against a C library that still had this header.
-    (work / "xlocale.h").write_text("#include <locale.h>\n")
+    add_xlocale_header(work)
     text = substitute(read_text(source, "C file"), variables)
     quoted = re.sub(r'["\\]', r"\\\g<0>", str(source))
     (work / "steps.c").write_bytes(encode(f'#line 1 "{quoted}"\n{text}\n'))
