@@ -21,6 +21,9 @@ from pgweigh.builds.recipe import isolated
 from pgweigh.counting.assembly import Function
 from pgweigh.counting.objects import SOURCES, CannotCount, Objects, open_objects
 
+_WRAPPED = ("memcpy", "memmove", "memset", "strlen")
+"""By copying.c."""
+
 
 @dataclass(frozen=True)
 class CountingBuild:
@@ -120,12 +123,13 @@ def _link(
 ) -> None:
     """A module is kept in the cache. The server is large, and differs with most patches."""
     names = [path.name for members in swaps.values() for path in members]
-    kept = objects.folder / f"{digest(link.argv, names)[:24]}.so"
+    kept = objects.folder / f"{digest(link.argv, names, _WRAPPED)[:24]}.so"
     is_kept = all(path.parent == objects.folder for each in swaps.values() for path in each)
     if not (is_kept and kept.exists()):
         argv = [_swapped(word, swaps, output) for word in link.argv]
         argv[argv.index("-o") + 1] = str(output)
         argv += [str(_joiner(link.argv[0], output.name, objects.folder)), f"-L{libraries}"]
+        argv += (f"-Wl,--wrap={name}" for name in _WRAPPED)
         finished = process.run(
             isolated([*argv, "-Wl,--strip-debug"], link.env), cwd=link.directory, check=False
         )
@@ -149,9 +153,10 @@ def _swapped(word: str, swaps: dict[str, list[Path]], output: Path) -> str:
 
 @functools.cache
 def _joiner(compiler: str, name: str, folder: Path) -> Path:
-    path = folder / f"binary-{digest(compiler, name)[:16]}.o"
+    path = folder / f"binary-{digest(compiler, name, _WRAPPED)[:16]}.o"
     if not path.exists():
         options: process.Argv = ["-O2", "-fPIC", f'-DNAME="{name}"', "-c", SOURCES / "binary.c"]
+        options = [*options, "-include", SOURCES / "copying.c"]
         process.run([compiler, "-xc", *options, "-o", path.with_suffix(".new")])
         path.with_suffix(".new").replace(path)
     return path

@@ -28,12 +28,19 @@ class Change:
     """The same for each changed line that has code."""
     fingerprints: set[int] = field(default_factory=set)
     """Of all the functions that only one of the builds has."""
+    removed: set[Block] = field(default_factory=set)
+    """The baseline's blocks of the lines that the later build lacks."""
     objects: set[Path] = field(default_factory=set)
     """The later build's object files that hold them."""
 
     @property
     def functions(self) -> tuple[str, ...]:
         return tuple(sorted(self.sites))
+
+    @property
+    def edited(self) -> set[Block]:
+        """Both builds' blocks of the very lines that differ."""
+        return self.removed.union(*self.lines.values())
 
     def functions_in(self, executed: Collection[Block]) -> tuple[str, ...]:
         return tuple(name for name in self.functions if not self.sites[name].isdisjoint(executed))
@@ -71,6 +78,10 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
             change = Change(find_edits(versions), fingerprints=set(known))
             for path, twin in come.items():
                 _add(change, path, objects.unit(twin, with_lines=True), known)
+            revert = Change(find_edits((path, after, before) for path, before, after in versions))
+            for path, twin in gone.items() if revert.edits.lines else ():
+                _add(revert, path, objects.unit(twin, with_lines=True), known - change.fingerprints)
+            change.removed = revert.edited
             is_code = any(objects.unit(twin).functions for twin in come.values())
     except CannotCount:
         return None

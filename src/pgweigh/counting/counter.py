@@ -98,9 +98,7 @@ class Counter:
         """
         snapshot, earlier = self._snapshot(batch, deadline)
         with self.copy_of(snapshot) as datadir:
-            counts = self._run(
-                batch, datadir, deadline, detail, seconds or _STATEMENT_SECONDS, cpus
-            )
+            counts = self._run(batch, datadir, deadline, detail, seconds, cpus)
         counts.functions |= earlier.functions
         counts.blocks |= earlier.blocks
         return counts
@@ -124,7 +122,7 @@ class Counter:
         datadir: Path,
         deadline: Deadline,
         detail: Collection[int] = (),
-        seconds: float = _STATEMENT_SECONDS,
+        seconds: float | None = None,
         cpus: Collection[int] = process.ALL_CPUS,
         *,
         stop: bool = False,
@@ -133,8 +131,9 @@ class Counter:
         output.touch()
         process.give_to_server_user(output)
         launcher = ["env", f"PGWEIGH_RECORDS={output}", f"PGWEIGH_ROLES={self._roles}"]
-        launcher += [f"PGWEIGH_SECONDS={seconds}", *["PGWEIGH_DETAIL=1"] * bool(detail)]
-        settings = {"statement_timeout": f"{_WAITING_FACTOR * seconds * 1000:.0f}"}
+        limit = seconds or _STATEMENT_SECONDS
+        launcher += [f"PGWEIGH_SECONDS={limit}", *["PGWEIGH_DETAIL=1"] * bool(detail)]
+        settings = {"statement_timeout": f"{_WAITING_FACTOR * max(1, limit) * 1000:.0f}"}
         settings |= {**self._own_settings, **batch.settings, **self.settings}
         settings = with_preloads(
             settings, [*self.preloads, *[f'"{self.module}"'] * bool(self.module)]
@@ -151,10 +150,10 @@ class Counter:
             try:
                 status, end = self._play(batch, server, output, cpus), len(batch.parts)
             except OutOfTime:
-                if seconds == _STATEMENT_SECONDS:
+                if not seconds:
                     raise
                 status, end = 0, None
-            counts = read_counts(output.read_bytes(), detail)
+            counts = read_counts(self._without_paths(output.read_bytes(), server), detail)
             counts.parts.pop(end or max(counts.parts, default=0), None)
             if status:
                 _blame_last_part(counts, server)
@@ -162,6 +161,13 @@ class Counter:
                 server.stop()
         output.unlink()
         return counts
+
+    def _without_paths(self, output: bytes, server: Server) -> bytes:
+        """Where a server happens to lie is no part of an answer."""
+        places = [server.datadir, server.socket_directory, server.build.prefix]
+        for path in (*places, *filter(None, [self.module])):
+            output = output.replace(bytes(path), b"/...")
+        return output
 
     def _play(self, batch: Batch, server: Server, output: Path, cpus: Collection[int]) -> int:
         lines = ["\\timing on"] * (not self.module)

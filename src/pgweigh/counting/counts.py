@@ -21,6 +21,7 @@ _TIMING = re.compile(rb"^Time: ([\d.]+) ms.*\n", re.MULTILINE)
 _SUMMED: tuple[str, ...] = (
     "instructions",
     "changed",
+    "copied",
     "cpu",
     "kept",
     "buffers",
@@ -30,6 +31,7 @@ _SUMMED: tuple[str, ...] = (
 )
 _SUMMED += ("locks", "lwlocks", "syncs", "estimate")
 _MOST_KEPT_BYTES = 4 << 20
+_BYTES_AN_INSTRUCTION = 8
 
 
 @dataclass(slots=True)
@@ -39,6 +41,8 @@ class Counts:
     instructions: int = 0
     changed: int = 0
     """Those of them in changed functions."""
+    copied: int = 0
+    """The bytes that it had the C library copy, fill or measure."""
     cpu: int = 0
     """In nanoseconds, and noisy. It stands in where the server's code has no counters."""
     memory: int = 0
@@ -69,6 +73,11 @@ class Counts:
     functions: dict[int, int] | None = None
     """In detail only, as is the next: instructions by fingerprint."""
     output: bytes = b""
+
+    @property
+    def work(self) -> int:
+        """Its instructions, and about as many as would take the time that the copying does."""
+        return self.instructions + self.copied // _BYTES_AN_INSTRUCTION
 
 
 @dataclass

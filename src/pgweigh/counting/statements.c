@@ -64,6 +64,9 @@ static long cpu_before;
 static volatile sig_atomic_t stopped;
 static pid_t session;
 
+/* See copying.c. */
+__attribute__((weak, visibility("default"))) unsigned long pgweigh_copied;
+
 static void
 print_name(FILE *out, const char *name)
 {
@@ -183,7 +186,7 @@ write_record(void)
 	FILE	   *out = open_memstream(&text, &length);
 	int			file = open(getenv("PGWEIGH_RECORDS"), O_WRONLY | O_APPEND);
 
-	fputs("\036pgweigh{", out);
+	fprintf(out, "\036pgweigh{\"copied\":%lu,", pgweigh_copied);
 	print_work(out);
 	/* Otherwise the clock would pick the statement that pays for this, and frees its memory. */
 	if (!IsParallelWorker() && !IsTransactionOrTransactionBlock())
@@ -225,7 +228,7 @@ start_afresh(void)
 	restart_memory();
 	buffers_before = pgBufferUsage;
 	wal_before = wal_bytes();
-	stopped = 0;
+	pgweigh_copied = stopped = 0;
 	timer.it_interval = timer.it_value;
 	setitimer(ITIMER_VIRTUAL, &timer, NULL);
 }
@@ -279,6 +282,7 @@ after_fork(void)
 	for (Binary *binary = pgweigh_binaries; binary; binary = binary->next)
 		for (long at = next_used(binary, 0); at < binary->count; at = next_used(binary, at + 1))
 			binary->counters[at] = 1;
+	pgweigh_copied = 0;
 	restart_memory();
 }
 
