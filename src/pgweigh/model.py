@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+import operator
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal
 
 Value = bool | int | float | str
@@ -216,6 +217,10 @@ class Reach:
     functions: tuple[str, ...]
 
 
+CORPUS = "corpus"
+"""The origin of the cases that are generated over a schema."""
+
+
 @dataclass(frozen=True)
 class Case:
     """Some SQL that a review can count or time, and all that it needs in an empty database."""
@@ -228,6 +233,8 @@ class Case:
     settings: dict[str, str] = field(default_factory=dict)
     once: bool = False
     """Only its first execution is of interest, or it cannot be executed again."""
+    needs_data: bool = False
+    """Its database is not empty, but as the review's --setup leaves it."""
 
     @property
     def id(self) -> str:
@@ -294,6 +301,31 @@ class Suspect:
     """The other cases whose counts differ for the same cause, which it stands for."""
     earlier: str | None = None
     """The title of the finding of an earlier review that it tries again."""
+    explained: tuple[str, str] | None = None
+    """For a query of the corpus, both plans as EXPLAIN prints them."""
+
+
+@dataclass(frozen=True)
+class PlanChanges:
+    """Numbers of the corpus's queries, summed over all builds but the baseline."""
+
+    planned: int = 0
+    changed: int = 0
+    executed: int = 0
+    """Those of the changed plans that were, and so could be found `slower` or `faster`."""
+    slower: int = 0
+    faster: int = 0
+    moved: int = 0
+    """Those whose estimate of their rows changed."""
+    checked: int = 0
+    """Those of them whose rows were counted, and so could be found `closer` or `further`."""
+    closer: int = 0
+    further: int = 0
+    on_users_data: bool = False
+
+    def __add__(self, other: PlanChanges) -> PlanChanges:
+        *numbers, on_users_data = map(operator.add, astuple(self), astuple(other))
+        return replace(PlanChanges(*numbers), on_users_data=bool(on_users_data))
 
 
 @dataclass(frozen=True)
@@ -317,6 +349,7 @@ class Survey:
     """By build and `path:line`, whether each changed line of code was executed."""
     earlier: tuple[str, ...] | None = None
     """The titles of the regressions of the review that --since names."""
+    plans: PlanChanges = PlanChanges()
 
 
 @dataclass(frozen=True)

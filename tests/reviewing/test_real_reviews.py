@@ -16,6 +16,7 @@ from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
 from pgweigh.model import Case, Survey, Suspect
 from pgweigh.probes.instructions import instruction_method
+from pgweigh.reviewing.planning import Planned
 from pgweigh.reviewing.surveying import Surveyed
 
 MODULO = "\t/* No overflow is possible */\n\n\tPG_RETURN_INT32(arg1 % arg2);"
@@ -28,6 +29,7 @@ VOWELS = Path(__file__).parent / "vowels"
 def review(tmp_path, short_rounds, monkeypatch):
     """With a suite of these steps. Only if `tests` names some of the tree's are cases derived."""
     monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 1)
+    monkeypatch.setattr("pgweigh.reviewing.surveying.plan_corpus", lambda *_: Planned())
 
     def run(change, steps, file="src/backend/utils/adt/int.c", tests=(), out="run", **choices):
         parts = (

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from pgweigh.analysis.values import Cause, Finding, FunctionChange, ProfileDifference, Result
-from pgweigh.model import FindingKind, Suspect
+from pgweigh.model import Case, FindingKind, Suspect
 
 _KINDS: dict[str, FindingKind] = {
     "time": "time",
@@ -97,21 +97,22 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
             title=suspect.case.title,
             results=tuple({id(row): row for row in rows}.values()),
             sql=suspect.case.sql,
-            script="\n".join(
-                [*_as_set(suspect.case.settings), *suspect.case.setup, suspect.case.sql, ""]
-            ),
+            script="\n".join([*_needs(suspect.case), *suspect.case.setup, suspect.case.sql, ""]),
             function=first.cause,
             changed_functions=suspect.changed_functions,
             growth=suspect.growth,
             leak=suspect.leak,
             plans=suspect.plans,
+            explained=suspect.explained,
             alike=tuple(title for each in (first, *others) for title in each.suspect.alike),
         )
 
 
-def _as_set(settings: dict[str, str]) -> Iterator[str]:
-    """Those that a case cannot do without. The others only keep timing quiet."""
-    for name, value in settings.items():
+def _needs(case: Case) -> Iterator[str]:
+    """Of its settings, those that it cannot do without. The others only keep timing quiet."""
+    if case.needs_data:
+        yield "-- This runs on the data of --setup."
+    for name, value in case.settings.items():
         if name not in ("autovacuum", "fsync", "jit", "max_parallel_workers_per_gather"):
             yield f"-- The server needs {name} = '{value}'."
         elif name.startswith("max"):

@@ -34,6 +34,8 @@ from pgweigh.model import (
 )
 
 SAME_RESULTS = "same results"
+STATISTICS = "reproducers/statistics.sql"
+"""It gives any build the statistics with which a review planned on the data of --setup."""
 _UNITS = {"memory": "bytes", "kept_bytes": "bytes", "wal_bytes": "bytes", "cpu": "s", "time": "s"}
 _NOT_TIMED = "This made the case a suspect, and gives no verdict."
 
@@ -104,6 +106,7 @@ def _analyse_review(data: RunData) -> Analysis:
         left_out=tuple(survey.left_out),
         left_out_steps=sum(survey.left_out.values()),
         since=None if survey.earlier is None else _since(survey.earlier, evidence, found),
+        plans=survey.plans,
         finished=bool(survey_of(data)) and ended >= set(timing.manifest.points),
     )
     general = [r for r in data.records if isinstance(r, Note | CheckResult | Machine)]

@@ -15,6 +15,7 @@ from pgweigh.model import (
     Machine,
     Manifest,
     Outline,
+    PlanChanges,
     Point,
     Purpose,
     ScheduleName,
@@ -267,6 +268,7 @@ class Finding:
     plans: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     alike: tuple[str, ...] = ()
     """Other cases whose counts differ for this cause."""
+    explained: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -311,6 +313,7 @@ class Review:
     """The origins of cases that there was no time to count."""
     left_out_steps: int = 0
     since: Since | None = None
+    plans: PlanChanges = field(default_factory=PlanChanges)
     finished: bool = True
 
 

@@ -34,6 +34,10 @@ def review(
         list[Path] | None,
         typer.Option("--with", metavar="SCRIPT", help="Count and search from this script too."),
     ] = None,
+    setup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A dump or a script; plan queries over its data."),
+    ] = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="RUN", help="Say which regressions of this earlier review remain."),
@@ -74,6 +78,7 @@ def review(
         "checks": checks or (),
         "only": only or (),
         "scripts": scripts or (),
+        "setup": setup or (),
         "since": since,
         "options": options.how_to_run(
             profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed

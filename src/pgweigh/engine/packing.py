@@ -12,16 +12,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pgweigh.analysis.masking import masked_run
+from pgweigh.analysis.review import STATISTICS
 from pgweigh.builds import archives
 from pgweigh.builds.cache import file_digest
 from pgweigh.builds.sources import MAX_SOURCE_MEGABYTES
 from pgweigh.engine.anonymity import Directories, Hosts, absolute_paths
 from pgweigh.engine.bundles import SUFFIXES, TOP, seal
 from pgweigh.engine.keeping import INPUTS, ONLY_DIGEST, SOURCES
-from pgweigh.engine.logged_values import without_logged_values
+from pgweigh.engine.logged_values import has_data, without_logged_values
 from pgweigh.engine.manifest import refuse_changed_inputs
 from pgweigh.engine.restoring import find_by_digest
 from pgweigh.errors import BadInput
+from pgweigh.model import CORPUS
 from pgweigh.passwords import Passwords
 from pgweigh.results import RunDirectory
 from pgweigh.results.artifacts import exports, safe_name
@@ -144,6 +146,8 @@ class _Draft:
         exported = {safe_name(name) for r in self._data.records for name, _ in exports(r)}
         for name, key in ((SOURCES, "diff"), ("artifacts", "text"), ("reproducers", "sql")):
             for file in _files_under(self._run / name):
+                if self._holds_values(file):
+                    continue
                 (copy := self.folder / file.relative_to(self._run)).parent.mkdir(
                     parents=True, exist_ok=True
                 )
@@ -151,6 +155,10 @@ class _Draft:
                     shutil.copy(file, copy)
                 elif file.name not in exported and (text := _text_of(file)) is not None:
                     _write(copy, self._edit(self._passwords.masked(text), key))
+
+    def _holds_values(self, file: Path) -> bool:
+        is_from_data = file == self._run / STATISTICS or file.match(f"reproducers/{CORPUS}-*")
+        return is_from_data and has_data(self._data) and not self._with_data
 
     def _write_input(self, file: Path, root: Path) -> tuple[str, str]:
         """Its path and its digest in the bundle."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from pgweigh import process
 from pgweigh.analysis.notes import listed
@@ -58,7 +57,7 @@ def distinct_settings(
 
 
 def needed_parts(study: Study, points: Sequence[Point]) -> set[str]:
-    dumps: set[Path] = set()
+    dumps = set(filter(is_dump, study.options.setup))
     texts = {" ".join(build.initdb) for build in study.builds}
     for build in study.builds:
         for settings in (build.settings, *distinct_settings(study, points, build)):

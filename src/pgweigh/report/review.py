@@ -13,12 +13,13 @@ from typing import Literal
 from pgweigh.analysis import Analysis, Coverage, Finding, ProblemFound, Result, Review
 from pgweigh.analysis.notes import listed
 from pgweigh.compare import describe_change
-from pgweigh.model import Growth
+from pgweigh.model import Growth, PlanChanges
 from pgweigh.report import figures
 from pgweigh.report.table import Footnotes, Table, metric_title, table_of_steps
 
 _SHOWN_ROWS = 6
 _SHOWN_SQL_LINES = 20
+_SHOWN_PLAN_LINES = 30
 _TOLD_IN_FULL = 5
 _NAMED = 40
 _PROBLEMS = {
@@ -123,6 +124,8 @@ def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
         yield f"No change of over {percent:g}% was confirmed {where}."
     if doubts := len(review.undecided) * (not review.findings):
         yield f"{_count(doubts, 'suspect')} {'is' if doubts == 1 else 'are'} still undecided."
+    if review.plans.changed or review.plans.moved:
+        yield from _plans(review.plans)
     if review.unexamined and not review.findings:
         yield f"Counts differ in {_count(len(review.unexamined), 'case')} that nothing has timed."
     for each in analysis.coverage or ():
@@ -136,6 +139,23 @@ def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
             yield f"The cases executed {share}{rest}."
     if review.left_out:
         yield f"There was no time for {_count(review.left_out_steps, 'more case')}."
+
+
+def _plans(plans: PlanChanges) -> Iterator[str]:
+    where = " over your schema" * plans.on_users_data
+    number = f"{plans.changed:,}" if plans.changed else "none"
+    yield f"The plan changed for {number} of {plans.planned:,} generated queries{where}."
+    if plans.executed:
+        which = "those" if plans.executed == plans.changed else f"a sample of {plans.executed:,}"
+        outcome = f"{plans.slower:,} got slower and {plans.faster:,} faster"
+        yield f"Of {which}, {outcome} in one execution."
+    if plans.moved:
+        which = "those" if plans.checked == plans.moved else f"a sample of {plans.checked:,}"
+        outcome = (
+            f"{plans.closer:,} came closer to the true count and {plans.further:,} went further"
+        )
+        rest = f"; of {which}, {outcome} from it" * bool(plans.checked)
+        yield f"{_count(plans.moved, 'row estimate')} moved{rest}."
 
 
 def _headline(finding: Finding) -> str:
@@ -189,6 +209,9 @@ def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes)
         yield replace(table_of_steps(rows, footnotes), metric="")
         if number <= _TOLD_IN_FULL:
             yield Text("code", _excerpt(finding.script))
+            names = analysis.baseline, finding.build
+            for name, plan in zip(names, finding.explained or (), strict=False):
+                yield from (Text("paragraph", f"The plan on {name}:"), Text("code", _brief(plan)))
         others = {_place(result) for result in finding.results if result not in own}
         if more := len(others.union(finding.alike)):
             yield Text("paragraph", f"The counts of {_count(more, 'more case')} differ alike.")
@@ -196,7 +219,9 @@ def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes)
 
 
 def _causes(finding: Finding) -> Iterator[str]:
-    if finding.plans:
+    if finding.plans and len(set(finding.plans)) == 1:
+        yield "Its plan has the same nodes, with other conditions or keys."
+    elif finding.plans:
         yield f"In its plan, {describe_change(*finding.plans)}."
     if leak := finding.leak:
         yield f'The memory stays in the context "{leak.context}".'
@@ -239,6 +264,14 @@ def _excerpt(sql: str) -> str:
     return "\n".join(["..."] * (len(lines) > _SHOWN_SQL_LINES) + lines[-_SHOWN_SQL_LINES:])
 
 
+def _brief(plan: str) -> str:
+    """With less indentation and without costs, so that a mail need fold few of its lines."""
+    plan = re.sub(r"\(cost=\S+ (rows=\d+) width=\d+\)", r"(\1)", plan)
+    plan = re.sub(r"(?m)^ +", lambda indent: " " * (len(indent[0]) // 2 + 1), plan)
+    lines = [line[:200] + " ..." * (len(line) > 200) for line in plan.splitlines()]
+    return "\n".join(lines[:_SHOWN_PLAN_LINES] + ["..."] * (len(lines) > _SHOWN_PLAN_LINES))
+
+
 def _short_literal(quoted: re.Match[str]) -> str:
     """A grown literal is often one word, which no mail could fold."""
     text = quoted[0][1:-1]
@@ -271,7 +304,10 @@ def _tried(review: Review) -> Iterator[str]:
         yield f"Skipped, since {builds} cannot run them: {listed(skipped, 4)}."
     if review.left_out:
         yield f"Left out at the time limit: {listed(review.left_out, 12)}."
-    yield "Contention, I/O and plans on real data are not tried."
+    if (plans := review.plans).planned and not (plans.changed or plans.moved):
+        yield from _plans(plans)
+    untried = " and I/O" if plans.on_users_data else ", I/O and plans on real data"
+    yield f"Contention{untried} are not tried."
 
 
 def _with_change(result: Result) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from pgweigh.analysis.review import reproducer_path, survey_of, suspects_of, timing_of
+from pgweigh.analysis.review import STATISTICS, reproducer_path, survey_of, suspects_of, timing_of
 from pgweigh.builds import describe_builds
 from pgweigh.cases.scripts import marked_script, warm_up, write_reproducer
 from pgweigh.cases.suite import load_suite, script_batch
@@ -103,7 +104,7 @@ def _carry_out(
                 if is_open_ended
                 else max(_LEAST_SECONDS, _SECONDS_FOR_A_SUSPECT * len(suspects))
             )
-        study = _study_of(run, list(suspects.values()), seconds)
+        study = _study_of(run, list(suspects.values()), seconds, directory.path / STATISTICS)
         run.progress.say(f"Timing {len(suspects)} case{'s' * (len(suspects) > 1)}")
         if scheduler:
             with open_dispatcher(scheduler, study, run.progress, Goal.CONFIRM) as dispatcher:
@@ -122,11 +123,15 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
     def keep(case: Case, title: str, repeat: int, metrics: Sequence[str]) -> None:
         path = directory.path / reproducer_path(case.origin, title)
         write_reproducer(case, repeat, ["time", *metrics], path, run.study.options.settings)
+        if case.needs_data:
+            files = [*map(str, run.study.options.setup), Path(STATISTICS).name]
+            key = f"\nsetup = {json.dumps(files, ensure_ascii=False)}\n"
+            path.write_text(path.read_text("utf-8").replace("\n", key, 1), "utf-8")
 
     data = directory.read()
     known, earlier = suspects_of(data), survey_of(data)
     titles = {(each.case.origin, each.case.title, each.build) for each in known}
-    found = survey(run, deadline, directory.append)
+    found = survey(run, deadline, directory.append, directory.path / STATISTICS)
     for problem, case in found.problems:
         if problem.kind != "skipped":
             keep(dataclasses.replace(case, once=True), problem.step, 1, [])
@@ -141,16 +146,19 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
         directory.append(found.survey)
 
 
-def _study_of(run: RunContext, suspects: list[Suspect], seconds: float | None) -> Study:
+def _study_of(
+    run: RunContext, suspects: list[Suspect], seconds: float | None, statistics: Path
+) -> Study:
     """A workload for each case, under the name by which its suspects know it."""
     folder, workloads = run.workspace.client_directory("review"), {}
     for number, suspect in enumerate(suspects):
         case, script = suspect.case, folder / f"{number}.sql"
         script.write_text(marked_script(case, suspect.repeat), "utf-8", "surrogateescape")
         spec = SqlSpec(kind="sql", script=script, settings=case.settings, warmup=warm_up(case))
-        workloads[suspect.name] = spec
+        data = {"setup": (*run.study.options.setup, statistics)} if case.needs_data else {}
+        workloads[suspect.name] = spec.model_copy(update=data)
     options = run.study.options.model_copy(
-        update={"max_time": seconds, "scripts": (), "since": None}
+        update={"max_time": seconds, "scripts": (), "setup": (), "since": None}
     )
     update = {"directory": folder, "workloads": workloads, "checks": {}, "options": options}
     return run.study.model_copy(update=update)

@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pgweigh.analysis import analyse
 from pgweigh.analysis.review import suspects_of
@@ -15,12 +16,13 @@ from pgweigh.counting.store import open_folder
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
 from pgweigh.errors import BadInput
-from pgweigh.model import Case, Note, Problem, Survey, Suspect
+from pgweigh.model import CORPUS, Case, Note, Problem, Survey, Suspect
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing import choosing
 from pgweigh.reviewing.bench import Bench
 from pgweigh.reviewing.benches import benches
 from pgweigh.reviewing.no_code import no_code_note
+from pgweigh.reviewing.planning import Planned, plan_corpus
 from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.recounting import recount
 from pgweigh.reviewing.searching import Search
@@ -32,6 +34,7 @@ from pgweigh.study import Options
 
 _PHASES = {
     "sweep": (0.6, math.inf),
+    "corpus": (0.3, math.inf),
     "again": (0.2, 8),
     "seeds": (0.3, 20),
     "search": (0.6, 20),
@@ -58,10 +61,16 @@ def earlier_regressions(options: Options) -> list[Suspect] | None:
     if not (review := analyse(data).review):
         raise BadInput("--since needs a review, and this is a run", where=str(options.since))
     by_title = {(each.case.title, each.build): each for each in suspects_of(data)}
-    return [by_title[f.title, f.build] for f in review.findings if f.verdict == "worse"]
+    found = [by_title[f.title, f.build] for f in review.findings if f.verdict == "worse"]
+    if not options.setup and any(each.case.needs_data for each in found):
+        message = "this review found regressions on the data of its --setup"
+        raise BadInput(message, hint="Give that --setup again.", where=str(options.since))
+    return found
 
 
-def survey(run: RunContext, deadline: Deadline, note: Callable[[Note], None]) -> Surveyed:
+def survey(
+    run: RunContext, deadline: Deadline, note: Callable[[Note], None], statistics: Path
+) -> Surveyed:
     suite, earlier = load_suite(run.study.options.topics), earlier_regressions(run.study.options)
     titles = None if earlier is None else tuple(each.case.title for each in earlier)
     found = Surveyed(Survey(sum(batch.size for batch in suite), narrowed=True, earlier=titles))
@@ -75,12 +84,27 @@ def survey(run: RunContext, deadline: Deadline, note: Callable[[Note], None]) ->
         counted |= {batch.key: batch for batch in swept.counted}
         if not (swept.counted or swept.left_out or (bench.change and bench.change.functions)):
             note(no_code_note([bench.new.name]))
-        _examine(run, bench, swept, earlier or (), own, found)
+        planned = plan_corpus(run, bench, earlier or (), statistics, _phase("corpus", own), note)
+        swept.blocks |= planned.blocks
+        _examine(
+            run, bench, swept, [e for e in earlier or () if e.case.origin != CORPUS], own, found
+        )
+        _add(found, planned)
     sizes = [(batch.size, batch.is_derived) for batch in counted.values()]
     derived = sum(size for size, is_derived in sizes if is_derived)
     found.survey = replace(found.survey, counted=sum(size for size, _ in sizes), derived=derived)
     found.suspects = list(_with_unique_titles(found.suspects))
     return found
+
+
+def _add(found: Surveyed, planned: Planned) -> None:
+    found.suspects += planned.suspects
+    found.problems += planned.problems
+    so_far = found.survey
+    if planned.left_out:
+        so_far.left_out[CORPUS] = so_far.left_out.get(CORPUS, 0) + planned.left_out
+    unexamined = (*so_far.unexamined, *planned.unexamined)
+    found.survey = replace(so_far, plans=so_far.plans + planned.changes, unexamined=unexamined)
 
 
 def _phase(name: str, deadline: Deadline, *, is_patch: bool = True) -> Deadline:

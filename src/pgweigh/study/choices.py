@@ -29,6 +29,7 @@ class ReviewChoices(SharedChoices, total=False):
     """The keywords of `review_study`."""
 
     scripts: Files
+    setup: Files
     since: str | Path | None
 
 

@@ -111,6 +111,8 @@ def input_files(study: Study) -> list[Path]:
         if old := workload.old_build():
             builds.append(old)
     named += (file for path in study.options.scripts for file in script_files(path))
+    for path in study.options.setup:
+        named += [path] if is_dump(path) else script_files(path)
     for check in study.checks.values():
         for leaf, place in leaves(dict(check), Place()):
             if isinstance(leaf, Path):

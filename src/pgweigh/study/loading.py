@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pgweigh.errors import BadInput
 from pgweigh.model import Value
+from pgweigh.script import is_dump
 from pgweigh.study import paths
 from pgweigh.study.build_model import BuildSpec
 from pgweigh.study.buildspec import parse_build_specs
@@ -156,6 +157,7 @@ def review_study(
     cflags: str | None = None,
     build_options: Sequence[str] = (),
     scripts: Files = None,
+    setup: Files = None,
     since: str | Path | None = None,
 ) -> Study:
     """A study for `pgweigh review`, which finds its own workloads."""
@@ -179,7 +181,12 @@ def review_study(
     own = tuple(paths.absolute(Path(each), Path.cwd()) for each in _as_list(scripts))
     for path in own:
         paths.check_file(path, "script")
+    data = tuple(paths.absolute(Path(each), Path.cwd()) for each in _as_list(setup))
+    for path in data:
+        if not is_dump(path):
+            paths.check_file(path, "script")
     update = {
+        "setup": data or chosen.setup,
         "threshold": threshold,
         "topics": tuple(only) or chosen.topics,
         "scripts": own or chosen.scripts,

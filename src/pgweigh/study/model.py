@@ -266,6 +266,8 @@ class Options(Frozen):
     """The parts of the standing suite that a review is limited to."""
     scripts: tuple[Path, ...] = ()
     """From --with: the author's own scripts, which a review searches from too."""
+    setup: tuple[Path, ...] = ()
+    """From a review's --setup: the scripts and dumps over whose data its corpus is generated."""
     since: Path | None = None
     """An earlier review, whose findings are tried first."""
 
