@@ -23,6 +23,7 @@ _SUMMED: tuple[str, ...] = (
     "changed",
     "copied",
     "cpu",
+    "held",
     "kept",
     "buffers",
     "reads",
@@ -47,6 +48,8 @@ class Counts:
     """In nanoseconds, and noisy. It stands in where the server's code has no counters."""
     memory: int = 0
     """The most bytes that were live in one process's memory contexts, over those at the start."""
+    held: int = 0
+    """The sum of that for each name of a context, in which a few leaked bytes show at once."""
     kept: int = 0
     """The bytes that stayed afterwards."""
     buffers: int = 0

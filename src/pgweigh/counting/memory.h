@@ -9,9 +9,18 @@
 
 #define ROUGH_BYTES 32768
 
+/* All contexts of one name. */
+typedef struct Kind
+{
+	const char *name;
+	long		grown;			/* since the start of the statement */
+	long		peak;
+} Kind;
+
 typedef struct Usage
 {
 	MemoryContext context;
+	Kind	   *kind;
 	long		live;
 	long		before;			/* at the start of the statement */
 } Usage;
@@ -19,7 +28,9 @@ typedef struct Usage
 static Usage *usages;
 static unsigned long usage_slots = 0,
 			usage_count;
-static long live,
+static Kind kinds[1024];
+static long held,				/* the sum of their peaks, in which no peak hides another */
+			live,
 			live_before,
 			peak,
 			largest;
@@ -82,11 +93,31 @@ usage_of(MemoryContext context)
 	}
 }
 
+/* Names are constants.  Should there be too many, the rest share the last place. */
+static Kind *
+kind_of(const char *name)
+{
+	unsigned long at = ((uintptr_t) name * 0x9e3779b97f4a7c15UL >> 32) % (lengthof(kinds) / 2);
+
+	while (at < lengthof(kinds) - 1 && kinds[at].name && kinds[at].name != name)
+		at++;
+	kinds[at].name = name;
+	return &kinds[at];
+}
+
 static inline void
 account(MemoryContext context, long bytes)
 {
 	Usage	   *usage = usage_of(context);
+	Kind	   *kind = usage->kind;
 
+	if (!kind || kind->name != context->name)
+		kind = usage->kind = kind_of(context->name);
+	if ((kind->grown += bytes) > kind->peak)
+	{
+		held += kind->grown - kind->peak;
+		kind->peak = kind->grown;
+	}
 	usage->live += bytes;
 	live += bytes;
 	peak = Max(peak, live);
@@ -210,6 +241,7 @@ print_memory(FILE *out)
 	for (Usage *each = usages; live > live_before && each < usages + usage_slots; each++)
 		if (each->live > 0 && each->live - each->before > (keeper ? keeper->live - keeper->before : 0))
 			keeper = each;
+	fprintf(out, "\"held\":%ld,", held);
 	fprintf(out, "\"memory\":%ld,\"kept\":%ld,\"context\":\"", peak - live_before, live - live_before + outside);
 	print_name(out, largest_name);
 	fputs("\",\"keeper\":\"", out);
@@ -222,6 +254,9 @@ restart_memory(void)
 {
 	for (unsigned long at = 0; at < usage_slots; at++)
 		usages[at].before = usages[at].live;
+	for (Kind *each = kinds; each < kinds + lengthof(kinds); each++)
+		each->grown = each->peak = 0;
+	held = 0;
 	peak = live_before = live;
 	largest = largest_name[0] = 0;
 	largest_context = NULL;
