@@ -166,20 +166,27 @@ class Writer:
     def comparison(self, sql: str, column: Column) -> str:
         value, draw = self.value(column), self.chance.random()
         if column.category == "B":
-            return self.pick(sql, f"not {sql}", f"{sql} is true", f"{sql} is not true")
-        if draw < 0.25:
+            test = (
+                f"{sql} is {self.pick('', 'not ')}{self.pick('true', 'false', 'unknown', 'null')}"
+            )
+            return self.pick(sql, f"not {sql}", f"{sql} {self.pick('=', '<>')} {value}", test, test)
+        if draw < 0.2:
             return f"{sql} = {value}"
-        if draw < 0.55:
+        if draw < 0.3:
+            return self._disguised(sql, column)
+        if draw < 0.56:
             is_pattern = column.category == "S" and self.maybe(0.6)
             return self._pattern(sql, value) if is_pattern else self._range(sql, column)
         if draw < 0.75:
             count = self.pick(2, 2, 3, 3, 5, 12, 40)
             values = list(dict.fromkeys(self.value(column) for _ in range(count)))
             rows = ", ".join(f"({each}::{column.type})" for each in values[:5])
+            array = f"array[{', '.join(values + ['null'] * self.maybe(0.1))}]::{column.type}[]"
             return self.pick(
                 *[f"{sql} in ({', '.join(values)})"] * 3,
                 *["(" + " or ".join(f"{sql} = {each}" for each in values[:12]) + ")"] * 2,
                 f"{sql} not in ({', '.join(values)})",
+                f"{sql} {self.pick('= any', '= any', '<> all', '< any', '>= all')} ({array})",
                 f"{sql} in (values {rows})",
             )
         if draw < 0.85:
@@ -192,6 +199,31 @@ class Writer:
             f"{sql} {self.pick('=', '<', '>=')} (select {value}::{column.type})",
             f"case when {sql} > {value} then 1 else 0 end = 1",
             f"{sql} = {self.pick(sql, f'{value} and {sql} = {self.value(column)}')}",
+        )
+
+    def _disguised(self, sql: str, column: Column) -> str:
+        """A plain comparison, once the planner has simplified it or the executor has started."""
+        value, other = (f"{self.value(column)}::{column.type}" for _ in range(2))
+        stable = self.pick("now() > '2000-01-01'", "current_user <> ''")
+        constant = self.pick(
+            f"coalesce({self.pick('null', other)}, {value})",
+            f"nullif({value}, {self.pick(other, 'null')})",
+            f"{self.pick('greatest', 'least')}({value}, {other})",
+            f"case when {self.pick('true', '1 = 0', stable, stable)} then {value} else {other} end",
+            f"{value}::text::{column.type}",
+            f"(array[{value}])[1]",
+            f"{value}::{self.pick('bigint', 'numeric')}" if column.is_exact_number else value,
+        )
+        plain = f"{sql} {self.pick('=', '=', '=', '<', '>=')} {value}"
+        return self.pick(
+            *[f"{sql} {self.pick('=', '=', '=', '<', '>=')} {constant}"] * 5,
+            *[f"{sql} is not distinct from {self.pick(value, value, constant, 'null')}"] * 2,
+            f"{value} {self.pick('=', '>')} {sql}",
+            f"({plain}) {self.pick('is true', 'is not false', 'is not unknown', '= true')}",
+            self.pick(f"not ({sql} <> {value})", f"({plain} or false)", f"{plain} and {stable}"),
+            self.pick(f"coalesce({plain}, false)", f"case when true then {plain} end"),
+            f"{self.pick(f'coalesce({sql}, {other})', f'{sql}::{column.type}')} = {value}",
+            f"{sql} {self.pick('between symmetric', 'not between')} {value} and {other}",
         )
 
     def _range(self, sql: str, column: Column) -> str:

@@ -41,7 +41,11 @@ QUERY = f"""{TABLES}, columns as (
 select coalesce(json_agg(json_build_object(
   'name', t.oid::regclass::text,
   'columns', (select json_agg(about order by attnum) from columns where attrelid = t.oid),
-  'partition_key', (select partattrs::int2[] from pg_partitioned_table where partrelid = t.oid),
+  'partition_key', (
+    select json_agg(distinct own.attnum) from pg_partition_tree(t.oid)
+    join pg_partitioned_table on partrelid = relid
+    join pg_attribute part on part.attrelid = relid and part.attnum = any (partattrs)
+    join pg_attribute own on (own.attrelid, own.attname) = (t.oid, part.attname)),
   'indexes', (
     select json_agg(json_build_object(
       'unique', indisunique, 'predicate', pg_get_expr(indpred, indrelid, true),

@@ -23,6 +23,7 @@ create unique index on customers (lower(email));
 create index on customers (country_id, city);
 create index on customers (email text_pattern_ops);
 create index on customers (joined) where vip;
+create index on customers (vip, referrer_id);
 create statistics customers_places on country_id, city from customers;
 vacuum analyze customers;
 
@@ -109,6 +110,18 @@ insert into visits select 1 + i * i % 5987,
   3000 / (1 + i * 31 % 499), nullif(i * 13 % 2000, 0) from generate_series(1, 10000) i;
 create index on visits (customer_id);
 vacuum analyze visits;
+
+create table tickets (id int not null, solved boolean, opened date not null,
+  customer_id int) partition by list (solved);
+create table tickets_open partition of tickets for values in (false);
+create table tickets_new partition of tickets for values in (null);
+create table tickets_solved partition of tickets for values in (true) partition by range (opened);
+create table tickets_old partition of tickets_solved for values from (minvalue) to ('2023-01-01');
+create table tickets_recent partition of tickets_solved default;
+insert into tickets select i, case when i < 5800 then i % 10 > 0 end, date '2022-01-01' + i / 8,
+  nullif(i * i % 2999, 1) from generate_series(1, 6000) i;
+create index on tickets (opened);
+vacuum analyze tickets;
 
 alter table categories add foreign key (parent_id) references categories;
 alter table customers add foreign key (country_id) references countries;

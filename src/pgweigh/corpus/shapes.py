@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 from pgweigh.corpus.clauses import Body, Neighbour, Source, Writer, where
 
+_RANKS = ("row_number()", "rank()", "dense_rank()", "ntile(50)", "percent_rank()", "cume_dist()")
+_OF_OTHER_ROWS = ("lag({})", "lead({}, 2)", "first_value({})", "last_value({})", "nth_value({}, 2)")
+
 
 def _alone(source: Source) -> Body:
     return Body([source], str(source))
@@ -239,15 +242,21 @@ def window(w: Writer) -> str:
     source = body.sources[0]
     column, keys = w.column(source.table), w.keys(body, 2)
     partition = w.pick("", f"partition by {source.of(column)} ")
-    function = w.pick("row_number()", "row_number()", "rank()", "dense_rank()", "count(*)")
+    value = source.of(w.pick(*source.table.scalars))
+    function = w.pick(*_RANKS, "row_number()", "count(*)", f"count({value})")
     frame = w.pick(
-        "", "", "", " rows between 2 preceding and current row", " rows unbounded preceding"
+        "",
+        "",
+        "",
+        " rows between 2 preceding and current row",
+        " rows unbounded preceding",
+        " range between unbounded preceding and unbounded following",
     )
     calls = f"{function} over ({partition}order by {w.order(keys)}{frame}) as n"
-    if w.maybe(0.25):
-        calls += (
-            f", {w.extreme(source)} over (partition by {w.pick(keys[0], w.any_column(body))}) as m"
-        )
+    if w.maybe(0.3):
+        other = w.pick(w.extreme(source), w.pick(*_OF_OTHER_ROWS).format(value))
+        own = w.pick(f"partition by {w.any_column(body)}", f"{partition}order by {keys[0]}")
+        calls += f", {other} over ({own}) as m"
     query = f"select {_named([source.of(column)])}, {calls} {body}"
     test = w.pick("n = 1", "n <= 3", "n < 20", "n > 5", w.comparison("k0", column))
     return w.pick(
@@ -316,7 +325,7 @@ SHAPES: dict[Callable[[Writer], str], float] = {
     joined_aggregate: 2,
     grouping: 8,
     grouping_sets: 2,
-    window: 5,
+    window: 6,
     partitions: 5,
 }
 """With their weights. Neighbours run much the same code of the planner."""

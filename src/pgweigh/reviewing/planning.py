@@ -49,7 +49,9 @@ _GROSS = math.log(9)
 _DEAREST = 0.1
 """This share of the queries comes last, since each would take the time of many."""
 _MOST_PROBLEMS = 3
-_CHOOSES_AMONG_TIES = re.compile(r"\b(limit|distinct on|row_number|preceding)\b")
+_CHOOSES_AMONG_TIES = re.compile(
+    r"\b(limit|distinct on|row_number|ntile|lag|lead|\w+_value|preceding)\b"
+)
 
 
 @dataclass
