@@ -1,4 +1,5 @@
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pgweigh
 from pgweigh.errors import BadInput
 
 HERE = Path(__file__).parent
+WITH_JIT = sorted(Path("/usr/lib/postgresql").glob("*/lib/llvmjit.so"))
 ITEM = """
 create table item (id int primary key, kind text not null, price numeric not null);
 insert into item select g, 'kind ' || g % 12, g % 50 from generate_series(1, 60000) g;
@@ -113,6 +115,29 @@ def test_a_regression_in_any_query_set_gets_its_cause_and_a_cure(run_on, tmp_pat
     assert [r.cure for r in run.results] == ["enable_indexscan=on", None]
     assert (run.results[0].calls, run.exit_status()) == (None, 3)
     assert "On b, it has another plan" in all_notes(run)
+
+
+def test_a_wrong_estimate_is_named_as_a_cause(run_on, tmp_path):
+    (tmp_path / "item.sql").write_text(
+        """create table skewed as select id, case when id % 20 < 9 then 0 when id % 20 < 13 then 1
+             else id end kind from generate_series(1, 20000) id;
+           create index on skewed (id); create index on skewed (kind); vacuum analyze skewed;"""
+    )
+    (folder := tmp_path / "queries").mkdir()
+    (folder / "estimate.sql").write_text("select * from skewed where kind = 1 order by id limit 90")
+    (result,) = run_on(folder, "18", "b=18,default_statistics_target=1", rounds=4).results
+    cause = r"its estimate of the rows from .* is \d+, and there are 4,000"
+    assert re.search(cause, " ".join(result.notes))
+
+
+@pytest.mark.skipif(not WITH_JIT, reason="a release would have to be compiled with LLVM")
+def test_jit_is_named_as_a_cause_and_cured(run_on, tmp_path):
+    (folder := tmp_path / "queries").mkdir()
+    (folder / "a.sql").write_text("select sum(g % 7) from generate_series(1, 100) g")
+    prefix = WITH_JIT[-1].parents[1]
+    (result,) = run_on(folder, f"a={prefix}", f"b={prefix},jit_above_cost=0", rounds=4).results
+    assert "On b, JIT compiles it" in " ".join(result.notes)
+    assert result.cure == "jit_above_cost=100000"
 
 
 @pytest.mark.parametrize("text", ["name,age\nBob,3\n", "Dec 1 host app[1]: started; ok;\n"])

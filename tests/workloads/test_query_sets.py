@@ -174,3 +174,24 @@ def test_a_file_that_would_starve_the_others_waits_for_them():
     assert rows(hogs, 20, first=True) == rows(hogs, float("inf"), first=False) == set(hogs)
     assert rows(hogs, 20, first=False) == rows(hogs, 10, first=True) == {"a", "z"}
     assert rows({"a": 4, "b": 4, "c": 4}, 20, first=False) == {"a", "b", "c"}
+
+
+def test_of_a_large_set_the_files_that_changed_or_cannot_be_planned_are_timed(folder, weigh):
+    (folder / "schema.sql").write_text(
+        "create table sale as select generate_series(1, 9999) id; create index on sale (id);"
+        "analyze;"
+    )
+    (folder / "a.sql").write_text("create view every as table sale;")
+    for number in range(100, 140):
+        (folder / f"q{number}.sql").write_text(f"set work_mem = {number}; select {number}; -- end")
+    (folder / "changed.sql").write_text("select max(id) from every")
+    (folder / "broken.sql").write_text("select 1 / (id - id) from sale")
+    study = '[workloads.shop]\nscript = "shop"\nsetup = "shop/schema.sql"\nfiles = {}'
+    builds = "18", "b=18,enable_indexscan=off,enable_indexonlyscan=off"
+    run = weigh(study.format(4), builds, name="study.toml")
+    assert set(steps(run)) > {"broken", "changed", "q15"}
+    assert [r.step for r in run.results if r.voided or not r.value] == ["broken"]
+    assert "Of the 44 files, 43 were planned and 43 executed once." in all_notes(run)
+    run = weigh(study.format(1), builds, name="study.toml")
+    assert steps(run) == ["changed"]
+    assert "cannot be planned: broken and q15" in " ".join(run.results[0].warnings)

@@ -3,34 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pgweigh import compare
-from pgweigh.cluster import Psql
-from pgweigh.cluster.psql import encode
 from pgweigh.deadline import Deadline
-from pgweigh.errors import OutOfTime, RunFailed
 from pgweigh.logs import Shape
 from pgweigh.logs.shapes import PLANNED
 from pgweigh.workloads.application.parameters import Binder, Bound
 from pgweigh.workloads.application.refusals import why_not_of_its_kind, why_not_safe
-from pgweigh.workloads.context import PointContext, Side
+from pgweigh.workloads.context import PointContext
+from pgweigh.workloads.sql.connection import CANCELLED, Connection, Outcome
 
 _TRIAL_SECONDS = 2.0
 """A statement that takes longer is left to the rehearsal, which has more patience."""
 _SLOW_SECONDS = 0.5
 _RANKING_SECONDS = 20.0
 _RANKING_SHARE = 0.1
-_SESSION = """
-    SET synchronize_seqscans = off;
-    SET lc_messages = 'C';
-    \\set VERBOSITY verbose
-"""
-_ERROR = re.compile(r"\w+: (?:([0-9A-Z]{5}): )?(.*)")
-_READ_ONLY, _CANCELLED = "25006", "57014"
+_READ_ONLY = "25006"
 
 
 @dataclass(eq=False)
@@ -56,53 +46,16 @@ class Candidate:
         return self.shape.calls * spread / len(self.statements)
 
 
-class _Outcome(NamedTuple):
-    state: str = ""
-    error: str = ""
-    seconds: float = 0.0
-    output: str = ""
-
-
-class _Connection:
-    """To a copy of a build's data. A lost backend or server is replaced."""
-
-    def __init__(self, context: PointContext, side: Side, stack: contextlib.ExitStack) -> None:
-        self._context, self.side = context, side
-        self._stack = stack.enter_context(contextlib.ExitStack())
-
-    def open(self) -> None:
-        self._stack.close()
-        context = self._context
-        server = self._stack.enter_context(context.copy_of(context.set_up(self.side), self.side))
-        server.start()
-        self.psql = self._stack.enter_context(Psql(context.client, server))
-        self.psql.command(_SESSION)
-
-    def attempt(self, sql: str, *, reads: bool = False) -> _Outcome:
-        try:
-            reply = self.psql.send([encode(sql)], "a statement of the application")
-        except OutOfTime:
-            raise
-        except RunFailed:
-            self.open()
-            return _Outcome(error="the server crashed")
-        seconds, output = reply.span[1] - reply.span[0], self.psql.output
-        if reply.ended:
-            self.open()
-            return _Outcome(error="the backend was lost")
-        if reply.errors and (found := _ERROR.match(reply.errors[0])):
-            return _Outcome(found[1] or "", found[2], seconds)
-        return _Outcome(seconds=seconds, output=output.read_text(errors="replace") if reads else "")
-
-    def plans(self, candidate: Candidate) -> list[_Outcome]:
+class _Connection(Connection):
+    def plans(self, candidate: Candidate) -> list[Outcome]:
         explained = (f"EXPLAIN (COSTS OFF) {each.sql}\n;" for each in candidate.statements)
         return [self.attempt(text, reads=True) for text in explained]
 
-    def execute(self, sql: str, writes: bool) -> _Outcome:
+    def execute(self, sql: str, writes: bool) -> Outcome:
         begin = "BEGIN" if writes else "BEGIN READ ONLY"
         limit = f"SET LOCAL statement_timeout = {_TRIAL_SECONDS * 1000:.0f}"
         outcome = self.attempt(f"{begin};\n{limit};\n{sql}\n;\nROLLBACK;")
-        return _Outcome(seconds=outcome.seconds) if outcome.state == _CANCELLED else outcome
+        return Outcome(seconds=outcome.seconds) if outcome.state == CANCELLED else outcome
 
 
 def survey(
@@ -111,7 +64,10 @@ def survey(
     """All shapes, and those to time: the `most` heaviest, and as many whose plan changed."""
     candidates = [Candidate(shape, reason=why_not_of_its_kind(shape) or "") for shape in shapes]
     with contextlib.ExitStack() as stack:
-        by_name = {side.name: _Connection(context, side, stack) for side in context.sides}
+        by_name = {
+            side.name: _Connection(context, side, context.set_up(side), stack)
+            for side in context.sides
+        }
         context.on_all_sides(lambda side: by_name[side.name].open())
         connections = list(by_name.values())
         _bind(connections, _sound(candidates))
@@ -157,7 +113,7 @@ def _bind(connections: Sequence[_Connection], candidates: Iterator[Candidate]) -
 
 
 def _keep_sound(
-    candidate: Candidate, connections: Sequence[_Connection], outcomes: Sequence[list[_Outcome]]
+    candidate: Candidate, connections: Sequence[_Connection], outcomes: Sequence[list[Outcome]]
 ) -> bool:
     """Drop the values that fail everywhere, as a logged key that the dump already has does."""
     names = [connection.side.name for connection in connections]
@@ -178,7 +134,7 @@ def _keep_sound(
 
 def _try(candidate: Candidate, connections: Sequence[_Connection]) -> bool:
     """Execute it once on each build. The server tells whether it writes, also in a function."""
-    outcomes: list[list[_Outcome]] = [[] for _ in connections]
+    outcomes: list[list[Outcome]] = [[] for _ in connections]
     for count, statement in enumerate(candidate.statements, 1):
         for connection, own in zip(connections, outcomes, strict=True):
             outcome = connection.execute(statement.sql, candidate.writes)

@@ -29,6 +29,7 @@ from pgweigh.workloads.sql.failures import describe, failure_notes, spoils
 from pgweigh.workloads.sql.hidden_settings import refuse_hidden_settings
 from pgweigh.workloads.sql.rehearsal import Rehearser, ScriptTrial, StepTrial
 from pgweigh.workloads.sql.repeating import CountingSession, Counts, NotRepeatable
+from pgweigh.workloads.sql.screening import screened
 from pgweigh.workloads.sql.session import SqlSession, StartingPlace, Trace
 
 _SLOW_SETUP_SECONDS = 0.3
@@ -41,6 +42,8 @@ class SqlSpec(WorkloadWithStandby):
 
     script: fields.Scripts
     """Several files are a query set."""
+    files: fields.Count = 500
+    """A query set with more is planned first, and no more than this are timed."""
     repeat: fields.Count | None = None
 
     def own_setup(self) -> Path | None:
@@ -63,6 +66,8 @@ class Sql(Workload[SqlSpec]):
         """`script` takes the place of the spec's."""
         super().__init__(context)
         self._script = script or self.spec.load(context.load)
+        self._is_given = script is not None
+        self._screening: list[Note] = []
         self._scripts = [self._script, *context.setup_scripts()]
         self._places: dict[str, StartingPlace] = {}
         self._steps: tuple[Step, ...] = ()
@@ -90,6 +95,13 @@ class Sql(Workload[SqlSpec]):
         )
         if self._script.snapshot_at is not None:
             self._snapshot_before(self._script.snapshot_at)
+        if not self._is_given and self._script.parts and len(self._script.steps) > self.spec.files:
+            self.context.say(f"Planning {len(self._script.steps):,} files")
+            snapshots = {name: place.snapshot for name, place in self._places.items()}
+            self._script, self._screening = screened(
+                self.context, self._script, snapshots, self.spec.files
+            )
+            self._scripts[0] = self._script
 
     def _snapshot_before(self, position: int) -> None:
         self._places = self.context.on_all_sides(
@@ -139,7 +151,7 @@ class Sql(Workload[SqlSpec]):
             (self._step(row, span, findings, pausable) for row in rows for span in row.spans),
             key=lambda step: step.span.start,
         )
-        notes = [Note(text) for text in self._script.notes]
+        notes = [*map(Note, self._script.notes), *self._screening]
         notes += remarks.passed_over(self._script, steps, seconds)
         notes += remarks.on_steps(steps, findings)
         failed = []
