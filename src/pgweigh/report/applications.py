@@ -59,10 +59,13 @@ def _total(summary: Summary, rows: Sequence[Result], outline: Outline, place: st
         return (row.calls or 0) * gap / (summary.baseline_total or 1)
 
     changed = sorted((row for row in rows if row.changed), key=lambda row: -abs(part(row)))
+    large = [row for row in changed[:_NAMED_ROWS] if abs(part(row)) >= _LEAST_SHARE]
     named = [
         f'"{cut(row.step)}" {part(row):+.1%}' + f" (cured by {row.cure})" * bool(row.cure)
-        for row in changed[:_NAMED_ROWS]
-        if abs(part(row)) >= _LEAST_SHARE
+        for row in large
     ]
     if named:
+        # A heavy row without a verdict may outweigh all those that have one.
+        rest = ratio - 1 - sum(map(part, large))
+        named += [f"all other rows together {rest:+.1%}"] * (abs(rest) >= _LEAST_SHARE)
         yield f"The rows that account for it, as parts of that total: {listed(named)}."
