@@ -104,6 +104,7 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
             leak=suspect.leak,
             plans=suspect.plans,
             explained=suspect.explained,
+            way=suspect.cause if suspect.explained else None,
             alike=tuple(title for each in (first, *others) for title in each.suspect.alike),
         )
 

@@ -269,6 +269,8 @@ class Finding:
     alike: tuple[str, ...] = ()
     """Other cases whose counts differ for this cause."""
     explained: tuple[str, str] | None = None
+    way: str | None = None
+    """For a query of the corpus, what its change of plan has in common with those `alike`."""
 
 
 @dataclass(frozen=True)

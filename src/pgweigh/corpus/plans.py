@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ _VARIANT = re.compile(
     r" (?:using|on) .*|^(?:Parallel|Partial|Finalize) | Backward"
     r"|(?<=Loop) .*| (?:Left|Right|Full|Semi|Anti)\b"
 )
+_JOBS = tuple(map(re.compile, ("Join$|Loop", "Scan", "Aggregate|Unique|Group$", "")))
 _FOLLOWERS = ("Hash", "Bitmap Index Scan")
 """These only come and go with another node."""
 
@@ -67,15 +68,22 @@ class Plan:
 def ways(old: Plan, new: Plan) -> list[str]:
     """All that may be the heart of a change, in words."""
     for before, after in ((old.kinds(), new.kinds()), (old.clauses(), new.clauses())):
-        lost, gained = sorted(before - after), sorted(after - before)
-        if lost and gained:
-            return [f"{a} became {b}" for a, b in itertools.product(lost, gained)]
-        if lost or gained:
-            return [f"{a} is gone" for a in lost] + [f"{b} is new" for b in gained]
+        if found := list(_exchanges(sorted(before - after), sorted(after - before))):
+            return found
     indexes = [sorted(re.findall(r"(?:using|Index Scan on) \S+", plan.bare)) for plan in (old, new)]
     if indexes[0] != indexes[1]:
         return ["another index is used"]
     return ["the joins are in another order" if old.shape != new.shape else "the clauses differ"]
+
+
+def _exchanges(lost: Sequence[str], gained: Sequence[str]) -> Iterator[str]:
+    """A node is replaced only by one that does the same job."""
+    for job in _JOBS:
+        old, new = ([name for name in side if job.search(name)] for side in (lost, gained))
+        lost, gained = ([name for name in side if not job.search(name)] for side in (lost, gained))
+        yield from (f"{a} became {b}" for a, b in itertools.product(old, new))
+        yield from (f"{a} is gone" for a in old if not new)
+        yield from (f"{b} is new" for b in new if not old)
 
 
 def alike(changes: Mapping[T, tuple[list[str], float]]) -> Iterator[tuple[str, list[T]]]:

@@ -219,10 +219,8 @@ def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes)
 
 
 def _causes(finding: Finding) -> Iterator[str]:
-    if finding.plans and len(set(finding.plans)) == 1:
-        yield "Its plan has the same nodes, with other conditions or keys."
-    elif finding.plans:
-        yield f"In its plan, {describe_change(*finding.plans)}."
+    if finding.plans:
+        yield f"In its plan, {finding.way or describe_change(*finding.plans)}."
     if leak := finding.leak:
         yield f'The memory stays in the context "{leak.context}".'
     if (function := finding.function) and not finding.plans:

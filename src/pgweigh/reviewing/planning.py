@@ -134,6 +134,7 @@ def _verified(bench: Bench, case: Case, deadline: Deadline) -> Suspect | None:
 def _again(bench: Bench, earlier: Sequence[Suspect]) -> Iterator[Suspect]:
     for old in earlier:
         if again := _verified(bench, old.case, Deadline()):
+            # Under its old cause, it is one finding with the plans that change in its way now.
             yield replace(again, earlier=old.case.title, cause=old.cause)
 
 
@@ -298,7 +299,7 @@ def _suspect(ground: Ground, way: str, group: Sequence[_Entry]) -> Suspect | Non
         ):
             return replace(
                 suspect,
-                cause=f"in its plan, {way}",
+                cause=way,
                 plans=(entry.old.shape, entry.new.shape),
                 explained=(entry.old.text, entry.new.text),
                 alike=tuple(each.name for each in group if each is not entry),
