@@ -303,6 +303,8 @@ class Suspect:
     """The title of the finding of an earlier review that it tries again."""
     explained: tuple[str, str] | None = None
     """For a query of the corpus, both plans as EXPLAIN prints them."""
+    commonness: float = 1.0
+    """Less, the less its input is like what anyone runs."""
 
 
 @dataclass(frozen=True)
@@ -339,6 +341,8 @@ class Survey:
     derived: int = 0
     """Those of them that are not the suite's."""
     mutants: int = 0
+    limits: tuple[int, ...] = ()
+    """The patch's constants on whose two sides mutants took different ways through its code."""
     unexamined: tuple[str, ...] = ()
     """Cases whose counts differ, but that were not timed and for which no suspect stands."""
     left_out: dict[str, int] = field(default_factory=dict)

@@ -22,6 +22,7 @@ from pgweigh.reviewing.surveying import Surveyed
 MODULO = "\t/* No overflow is possible */\n\n\tPG_RETURN_INT32(arg1 % arg2);"
 SLOW_VIEW = """CREATE VIEW pg_cursors AS SELECT * FROM pg_cursor() AS C
     WHERE (SELECT count(*) FROM generate_series(1, 50000)) > 0;"""
+VARLENA = "src/backend/utils/adt/varlena.c"
 VOWELS = Path(__file__).parent / "vowels"
 
 
@@ -92,6 +93,26 @@ def test_a_regression_is_found_shown_again_and_later_seen_to_be_fixed(review, tm
     assert (found.suspects, found.screened, found.unexamined) == (0, 0, ())
 
 
+def test_a_quadratic_cost_that_no_case_shows_is_searched_out(review, server, monkeypatch):
+    def quadratic(text):
+        place = text.index("\tchar\t   *dst;", text.index("\ntext_reverse(PG_FUNCTION_ARGS)"))
+        loop = (
+            "\tif (len > 40)\n\t\tfor (int i = 0; i < len; i += 2)\n\t\t\tmemmove(copy, p, len);\n"
+        )
+        return f"{text[:place]}\tchar *copy = palloc(len);\n{loop}{text[place:]}"
+
+    monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 7)
+    monkeypatch.setattr("pgweigh.reviewing.searching._GENERATION_WORK", 3 * 10**9)
+    run = review(quadratic, {"reverse": "select reverse('word');"}, VARLENA)
+    found = run.analysis.review
+    growth = found.findings[0].growth
+    assert (found.findings[0].verdict, growth.baseline_exponent, growth.exponent) == ("worse", 1, 2)
+    assert (growth.dimension.endswith("in a value"), found.limits) == (True, (40,))
+    assert "the growth is linear before and quadratic after" in words(run)
+    with Psql(server.build, server) as psql:
+        assert not psql.send([encode(found.findings[0].script)], "the finding's script").errors
+
+
 def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(review):
     faults = {
         "crash": "abort()",
@@ -105,6 +126,7 @@ def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(rev
     steps["order"] = "select g from generate_series(1, 5) g order by g % 14;"
     steps["newer"] = "select no_such_function(1 % 2);"
     steps["varies"] = "select 1 % 2, clock_timestamp();"
+    steps["place"] = "select 1 % 2, current_setting('data_directory');"
     steps["crash"] = steps.pop("crash")  # nothing after it is counted
     include = '#include "utils/builtins.h"\n'
     run = review(

@@ -9,9 +9,11 @@ YARDSTICK = Yardstick(0.03)
 
 
 def ladder(old, new, metric="instructions", more=()):
-    sides = (old, new)
+    sides, names = (old, new), [metric, *["held"] * (metric == "memory")]
     return {
-        n: Pair(*(Counts(**{metric: side(n)}, context="ExecutorState") for side in sides))
+        n: Pair(
+            *(Counts(**dict.fromkeys(names, side(n)), context="ExecutorState") for side in sides)
+        )
         for n in sorted({*growth.sizes_up_to(1024), *more})
     }
 
@@ -19,8 +21,19 @@ def ladder(old, new, metric="instructions", more=()):
 def test_a_quadratic_term_is_told_from_a_linear_one_whatever_the_constant():
     counts = ladder(lambda n: 10**6 + 1000 * n, lambda n: 10**6 + 1000 * n + 50 * n * n)
     found = growth.growth(counts, "partitions", YARDSTICK, "instructions")
-    assert (found.baseline_exponent, found.size, found.break_even) == (1, 32, None)
+    assert (found.baseline_exponent, found.size, found.break_even) == (1, 64, None)
     assert found.exponent == pytest.approx(2, abs=0.1)
+
+
+def test_a_quadratic_term_is_named_while_the_linear_one_is_still_the_larger():
+    counts = ladder(lambda n: 9000 * n, lambda n: 8000 * n + 4 * n * n)
+    found = growth.growth(counts, "elements", YARDSTICK, "instructions")
+    assert (found.baseline_exponent, found.exponent, found.break_even) == (1, 2, 256)
+
+
+def test_bytes_that_the_library_copies_are_work_where_instructions_do_not_differ():
+    old, new = (Counts(instructions=10**6, copied=n) for n in (10**4, 10**8))
+    assert list(YARDSTICK.differences(old, new)) == ["work"]
 
 
 def test_a_constant_factor_has_no_growth():

@@ -18,7 +18,16 @@ _KINDS: dict[str, FindingKind] = {
     "lwlocks": "locks",
 }
 """The metrics of which a change is a finding, the weightiest first. Any other only explains."""
+_KEPT = "select sum(used_bytes) from pg_backend_memory_contexts;"
+_WAL = "select pg_current_wal_insert_lsn()"
+_GAUGES = {
+    "time": ("\\timing on", ""),
+    "memory": ("set log_statement_stats = on; set client_min_messages = log; -- resident size", ""),
+    "kept_bytes": (_KEPT, _KEPT),
+    "wal_bytes": (f"{_WAL} as start \\gset", f"{_WAL} - :'start';"),
+}
 _FAR = 3
+_GROSS = math.log(10)
 _LEADING_SHARE = 0.3
 """Of a case's change in time, for a profile to name a function as its cause."""
 
@@ -73,16 +82,17 @@ class Evidence:
 
 
 def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
-    """Regressions first, and the largest first."""
+    """Regressions first, and first those that are large on an ordinary input."""
     leaders = {id(each): leader for each in evidence if (leader := each.leader)}
 
     def reason(each: Evidence) -> object:
         suspect, kind = each.suspect, each.kind.replace("plan", "time")
         return suspect.build, leaders[id(each)].verdict, suspect.cause or suspect.name, kind
 
-    def rank(each: Evidence) -> tuple[bool, bool, float]:
+    def rank(each: Evidence) -> tuple[bool, bool, float, float]:
         leader = leaders[id(each)]
-        return leader.verdict != "worse", leader.kind != "time", -size(leader)
+        weight = min(_GROSS, size(leader)) * each.suspect.commonness
+        return leader.verdict != "worse", leader.kind != "time", -weight, -size(leader)
 
     groups: dict[object, list[Evidence]] = {}
     for each in sorted((each for each in evidence if id(each) in leaders), key=rank):
@@ -97,7 +107,7 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
             title=suspect.case.title,
             results=tuple({id(row): row for row in rows}.values()),
             sql=suspect.case.sql,
-            script="\n".join([*_needs(suspect.case), *suspect.case.setup, suspect.case.sql, ""]),
+            script=_script(suspect.case, leader.metric),
             function=first.cause,
             changed_functions=suspect.changed_functions,
             growth=suspect.growth,
@@ -107,6 +117,12 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
             way=suspect.cause if suspect.explained else None,
             alike=tuple(title for each in (first, *others) for title in each.suspect.alike),
         )
+
+
+def _script(case: Case, metric: str) -> str:
+    """With what makes psql show this metric."""
+    before, after = _GAUGES.get(metric, ("", ""))
+    return "\n".join(filter(None, [*_needs(case), *case.setup, before, case.sql, after])) + "\n"
 
 
 def _needs(case: Case) -> Iterator[str]:

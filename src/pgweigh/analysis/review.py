@@ -36,7 +36,8 @@ from pgweigh.model import (
 SAME_RESULTS = "same results"
 STATISTICS = "reproducers/statistics.sql"
 """It gives any build the statistics with which a review planned on the data of --setup."""
-_UNITS = {"memory": "bytes", "kept_bytes": "bytes", "wal_bytes": "bytes", "cpu": "s", "time": "s"}
+_UNITS = dict.fromkeys(("memory", "kept_bytes", "wal_bytes", "copied_bytes"), "bytes")
+_UNITS |= {"cpu": "s", "time": "s"}
 _NOT_TIMED = "This made the case a suspect, and gives no verdict."
 
 
@@ -99,6 +100,7 @@ def _analyse_review(data: RunData) -> Analysis:
         screened=survey.counted,
         derived=survey.derived,
         mutants=survey.mutants,
+        limits=survey.limits,
         suspects=sum(bool(each.counts or each.plans) for each in suspects),
         cleared=tuple(each.timed[0] for each in rest if _is_cleared(each)),
         undecided=tuple(_doubt(manifest, each) for each in rest if not _is_cleared(each)),

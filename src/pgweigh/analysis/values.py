@@ -305,6 +305,8 @@ class Review:
     derived: int = 0
     """Those of the counted cases that are not the suite's."""
     mutants: int = 0
+    limits: tuple[int, ...] = ()
+    """The patch's constants on whose two sides mutants took different ways through its code."""
     suspects: int = 0
     cleared: tuple[Result, ...] = ()
     undecided: tuple[Result, ...] = ()

@@ -33,7 +33,12 @@ def marked_script(case: Case, repeat: int) -> str:
 
 
 def write_reproducer(
-    case: Case, repeat: int, metrics: list[str], path: Path, settings: Mapping[str, str]
+    case: Case,
+    repeat: int,
+    metrics: list[str],
+    path: Path,
+    settings: Mapping[str, str],
+    setup: list[str],
 ) -> None:
     """A study file at `path`, with its script beside it."""
 
@@ -46,6 +51,7 @@ def write_reproducer(
     lines = [
         f"[workloads.{quoted(case.origin.rpartition('/')[2])}]",
         f"script = {quoted(script.name)}",
+        *[f"setup = {quoted(setup)}"] * bool(setup),
         f"metrics = {quoted(metrics)}",
         f"warmup = {warm_up(case)}",
         "\n[settings]",

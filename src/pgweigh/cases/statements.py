@@ -20,6 +20,7 @@ _BEFORE_THE_NAME |= {"analyze", "freeze", "full", "materialized", "view", ";"}
 _BEFORE_A_PARENT = {"of", "partition", "references", "inherit", "inherits"}
 _SHAPE_THE_SESSION = {"set", "reset", "begin", "start", "savepoint", "release", "load"}
 _BOUND_TO_THE_SESSION = {*_SHAPE_THE_SESSION, "prepare", "declare", "listen", "temp", "temporary"}
+_USE_THE_SESSION = {"select", "perform", "prepare", "cursor", "listen", "temp", "temporary"}
 _MOST_CHARACTERS = 20_000
 
 
@@ -68,7 +69,9 @@ def needs_its_session(statement: str) -> bool:
     """Whether a restart of the server would lose its effect."""
     start = words(statement)[:4]
     temporary = start[:1] == ("create",) and not _BOUND_TO_THE_SESSION.isdisjoint(start)
-    return not start or start[0] in _BOUND_TO_THE_SESSION or temporary or "\\g" in statement
+    fills_caches = start[:1] == ("do",) and not _USE_THE_SESSION.isdisjoint(names_in(statement))
+    is_bound = not start or start[0] in _BOUND_TO_THE_SESSION
+    return is_bound or temporary or fills_caches or "\\g" in statement
 
 
 def is_in_transaction(setup: Sequence[str]) -> bool:

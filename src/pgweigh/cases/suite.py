@@ -38,7 +38,8 @@ def _topic(name: str, spec: BaseWorkload, settings: dict[str, str]) -> Batch:
     assert path
     script = load_script(path)
     setup = [f"create extension if not exists {each} cascade;" for each in spec.extensions]
-    setup += map(as_written, script.statements[: script.snapshot_at])
+    own = map(as_written, script.statements[: script.snapshot_at])
+    setup += (each for each in own if each.replace(";", " cascade;") not in setup)
     steps = (Part(_text(script, step.span), step.name) for step in script.steps)
     return Batch(name, (*map(Part, setup), *steps), settings | spec.settings, kind="suite")
 

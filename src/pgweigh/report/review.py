@@ -248,14 +248,21 @@ def _growth(growth: Growth) -> Iterator[str]:
         return _ORDERS[round(exponent)] if is_whole else f"to the power of {exponent:g}"
 
     before, after = order(growth.baseline_exponent), order(growth.exponent)
-    how = f", and is {before} before and {after} after" if before != after else ""
-    yield f"The change matters from about {growth.size:,} {growth.dimension}{how}."
+    if growth.size > 1:
+        yield f"The change matters from about {growth.size:,} {growth.dimension}."
+    if before != after:
+        counted = growth.dimension.removeprefix("more ")
+        is_value = counted.startswith(("as ", "in place of "))
+        size = f"the number {counted}" if is_value else f"the number of {counted}"
+        yield f"In {size}, the growth is {before} before and {after} after."
     if growth.break_even:
         yield f"Below about {growth.break_even:,}, it goes the other way."
 
 
 def _excerpt(sql: str) -> str:
     """The end is what matters, and the whole is in the finding's script."""
+    if sql.count("\n") <= _SHOWN_SQL_LINES and len(sql) < _SHOWN_SQL_LINES * 100:
+        return sql.rstrip()
     sql = re.sub(r"(?is)(from stdin;\n).*?\n(\\\.)", r"\1...\n\2", sql)
     sql = re.sub("'[^']*'", _short_literal, sql)
     lines = [textwrap.shorten(s, 200) if len(s) > 200 else s for s in sql.splitlines()]
@@ -287,6 +294,9 @@ def _tried(review: Review) -> Iterator[str]:
     parts.append(_count(review.mutants, "mutant") * bool(review.mutants))
     rest = " No other case executes changed code." * (review.narrowed and not review.left_out)
     yield f"Both builds were counted on {listed(filter(None, parts))}.{rest}"
+    if limits := [f"{limit:,}" for limit in review.limits]:
+        noun = "limits" if limits[1:] else "limit"
+        yield f"They include sizes on both sides of the patch's {noun} of {listed(limits)}."
     for words, results in (
         ("Timing cleared", review.cleared),
         ("Neither confirmed nor cleared:", review.undecided),

@@ -29,6 +29,7 @@ _METRIC_TITLES = {
     "index_scans": "Index scans",
     "memory": "Peak memory",
     "kept_bytes": "Memory kept",
+    "copied_bytes": "Bytes copied",
     "extension_instructions": "Own instructions",
     "locks": "Locks",
     "lwlocks": "Lightweight locks",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,14 +21,25 @@ from pgweigh.deadline import Deadline
 from pgweigh.errors import OutOfTime
 from pgweigh.model import Blame, Case
 from pgweigh.search.contrast import Pair, Trial, Yardstick
-from pgweigh.search.text import stored_part
+from pgweigh.search.text import split_setup
 from pgweigh.together import together
 
 T = TypeVar("T")
 R = TypeVar("R")
-_AFRESH = f"{RECONNECT}\ndrop schema public cascade;\ncreate schema public;\n{RECONNECT}"
-_SET_UPS_PER_SERVER = 4
+_AFRESH = rf"""{RECONNECT}
+do $$ declare name text; begin
+  for name in select oid::regnamespace from pg_namespace where nspname !~ '^(pg_|information_)' loop
+    execute format('drop schema %s cascade', name);
+  end loop;
+  create schema public;
+  for name in select oid::regrole from pg_roles where oid >= 16384 loop
+    execute format('drop owned by %1$s; drop role %1$s', name);
+  end loop;
+end $$;"""
+_SET_UPS_PER_SERVER = 10
+"""Dropped objects leave the catalogs larger."""
 _SECONDS = 3.0
+_HASHES_ADDRESSES = re.compile("ResourceOwner(Forget|Enlarge|AddToHash)\\b|ResourceArray")
 _BLAMED_SHARE = 0.3
 _FEW_FUNCTIONS = 3
 """If a case executes no more changed functions than this, they are taken for its cause."""
@@ -62,6 +74,16 @@ class Bench:
 
     def __post_init__(self) -> None:
         self._cpus = itertools.cycle(sorted(process.ALL_CPUS))
+        functions = self.old.counting.functions | self.new.counting.functions
+        hashing = {key for key, each in functions.items() if _HASHES_ADDRESSES.match(each.symbol)}
+        is_changed = self.change and not hashing.isdisjoint(self.change.fingerprints)
+        self._by_chance = set() if is_changed else hashing
+
+    def _without_chance(self, counts: Counts) -> Counts:
+        """A search would otherwise chase the collisions in a hash table of addresses."""
+        for fingerprint in self._by_chance if counts.functions else ():
+            counts.instructions -= (counts.functions or {}).pop(fingerprint, 0)
+        return counts
 
     @property
     def majors(self) -> set[int]:
@@ -94,9 +116,10 @@ class Bench:
         """Equal for cases that probably differ for one reason; empty if there is no telling."""
         edited = self.change.edits.functions if self.change else {}
         changed = sorted({name if name in edited else "a header" for name in self.changed_in(pair)})
-        if self.change and len(changed) <= _FEW_FUNCTIONS:
-            return " ".join(changed) or "what was stored or installed"
         blame = self.blame(pair)
+        is_plain = blame and blame.name in edited and not pair.has_new_plan
+        if self.change and len(changed) <= _FEW_FUNCTIONS and not is_plain:
+            return " ".join(changed) or "what was stored or installed"
         return blame.name if blame else " ".join(changed[:_FEW_FUNCTIONS])
 
     def group(self, pair: Pair) -> Hashable | None:
@@ -131,13 +154,11 @@ class Bench:
     def quickly(
         self, cases: Sequence[Case], deadline: Deadline, seconds: float = _SECONDS
     ) -> list[Trial]:
-        """In shared servers, where what a set-up makes outside its schema may stay."""
+        """In shared servers, where little of one set-up is left for the next."""
         groups: dict[object, dict[object, list[Case]]] = defaultdict(lambda: defaultdict(list))
         for case in {case.id: case for case in cases}.values():
-            is_apart = case.once or (
-                stored_part(case) == case.setup and is_in_transaction(case.setup)
-            )
-            groups[repr(case.settings)][case.id if is_apart else stored_part(case)].append(case)
+            is_apart = case.once or is_in_transaction(case.setup)
+            groups[repr(case.settings)][case.id if is_apart else split_setup(case)[0]].append(case)
         jobs = []
         for own in (list(each.values()) for each in groups.values()):
             servers = math.ceil(len(own) / _SET_UPS_PER_SERVER)
@@ -165,26 +186,25 @@ class Bench:
         parts: list[str] = []
         places: list[tuple[Case, range, range]] = []
         for group in groups:
-            shared = stored_part(group[0]) if len(group) > 1 else group[0].setup
+            shared = split_setup(group[0])[0] if len(group) > 1 else group[0].setup
             parts += [_AFRESH] * bool(parts)
             setup = range(len(parts), len(parts) + len(shared))
             parts += shared
             for case in group:
-                if shared != case.setup or any(each.setup != shared for each in group):
-                    parts.append(
-                        "\n".join(["reset all;", *(s for s in case.setup if s not in shared)])
-                    )
-                parts.append("\\unset LAST_ERROR_MESSAGE")
+                session = ["reset all;", *split_setup(case)[1]] * (len(group) > 1)
+                parts.append("\n".join(["\\unset LAST_ERROR_MESSAGE", *session]))
                 own = range(len(parts), len(parts) + (1 if case.once else executions))
                 parts += [_UNLESS_IT_FAILED.format(case.sql)] * len(own)
                 places.append((case, setup, own))
         batch = Batch(groups[0][0].origin, tuple(map(Part, parts)), groups[0][0].settings)
-        old, new = self.count(batch, deadline, {n for *_, own in places for n in own}, seconds)
+        detail = {n for *_, own in places for n in (own[-1:] if seconds else own)}
+        old, new = self.count(batch, deadline, detail, seconds)
         failed, missing = old.failed & new.failed, Counts(trouble="error")
         for case, setup, own in places:
             if own[-1] not in old.parts.keys() | new.parts.keys() and deadline.remaining() <= 0:
                 return
-            pairs = [Pair(old.parts.get(n, missing), new.parts.get(n, missing)) for n in own]
+            both = ((old.parts.get(n, missing), new.parts.get(n, missing)) for n in own)
+            pairs = [Pair(*map(self._without_chance, each)) for each in both]
             crashed = next(
                 (n for n, p in enumerate(pairs) if "crash" in (p.old.trouble, p.new.trouble)),
                 len(pairs),

@@ -10,17 +10,16 @@ from dataclasses import replace
 from pgweigh.model import Suspect
 from pgweigh.reviewing.bench import in_parallel
 from pgweigh.reviewing.polishing import Polisher
-from pgweigh.reviewing.searching import Tried
 from pgweigh.reviewing.sweep import Lead
+from pgweigh.search.frontier import Tried
 from pgweigh.search.ordering import grouped, varied
 
-_STEP_PENALTY = 0.85
-"""Each mutation makes a case less like what anyone runs."""
 _LEAST_MERIT = 0.035
 """Of a mutant: it is no news that one can be made to differ a little."""
 _TINY = 2_000_000
 """With less work than this, the round trip hides much of a change."""
-_GROSS = math.log(20)
+_GROSS = math.log(5)
+_LONG_SETUP = 30
 _TRIES_FOR_A_CAUSE = 2
 _MOST_BUSY = 2
 _BUSY_SHARE = 0.3
@@ -37,7 +36,7 @@ def differing(
     def merit(tried: Tried) -> float:
         strength = min(_GROSS, bench.yardstick.strength(tried.pair))
         work = max(map(bench.yardstick.work, tried.pair))
-        return strength * _STEP_PENALTY ** len(tried.mutant.steps) * (1 if work > _TINY else 0.6)
+        return strength * _plainness(tried) * (1 if work > _TINY else 0.6)
 
     def cause_of(tried: Tried) -> Hashable:
         seed = tried.mutant.seed
@@ -50,7 +49,9 @@ def differing(
         return next(filter(None, map(polisher.polished, tries)), None)
 
     apart = (tried for tried in pool if bench.yardstick.tells_apart(tried.pair))
-    worthy = (tried for tried in apart if not tried.mutant.steps or merit(tried) > _LEAST_MERIT)
+    worthy = (
+        tried for tried in apart if tried.mutant.commonness == 1 or merit(tried) > _LEAST_MERIT
+    )
     groups = dict(
         itertools.islice(grouped(sorted(worthy, key=merit, reverse=True), cause_of).items(), most)
     )
@@ -67,19 +68,22 @@ def differing(
     return found, [lead.name for own in leads.values() for lead in own]
 
 
+def _plainness(tried: Tried) -> float:
+    return tried.mutant.commonness / (1 + len(tried.mutant.bare.setup) / _LONG_SETUP)
+
+
 def busy(pool: Sequence[Tried], known: Sequence[Suspect], polisher: Polisher) -> Iterator[Suspect]:
     """Those that only a clock can judge, in changed code that no suspect has a claim on."""
     bench, claimed = polisher.bench, {name for each in known for name in each.changed_functions}
-    fresh = (
-        t for t in pool if not (t.pair.ran_away or claimed.issuperset(bench.changed_in(t.pair)))
-    )
+    alike = (t for t in pool if not (t.pair.ran_away or bench.yardstick.tells_apart(t.pair)))
+    fresh = (t for t in alike if not claimed.issuperset(bench.changed_in(t.pair)))
     needy = sorted(
         (t for t in fresh if _need_of_a_clock(t) > _BUSY_SHARE), key=_need_of_a_clock, reverse=True
     )
     for tried, *_ in itertools.islice(
         grouped(needy, lambda t: bench.cause(t.pair)).values(), _MOST_BUSY
     ):
-        if suspect := polisher.verified(tried.mutant.case):
+        if suspect := polisher.verified(polisher.reduced(tried)):
             yield suspect
 
 
@@ -88,4 +92,4 @@ def _need_of_a_clock(tried: Tried) -> float:
     least = min(each.new.cpu / max(each.old.cpu, 1) for each in tried.trial.executions)
     is_slower = least > _SLOWER_ON_THE_CLOCK and tried.pair.new.cpu > _LONG_ENOUGH_NANOSECONDS
     need = tried.pair.share + (math.log(least) if is_slower else 0)
-    return need * _STEP_PENALTY ** max(0, len(tried.mutant.steps) - 1)
+    return need * _plainness(tried)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pgweigh.deadline import Deadline
 from pgweigh.model import Case, Growth, Leak, Suspect
 from pgweigh.reviewing.bench import Bench
-from pgweigh.reviewing.searching import Tried
 from pgweigh.search import growth, reducing
 from pgweigh.search.contrast import Pair, Trial
 from pgweigh.search.family import Mutator
-from pgweigh.search.mutation import Mutant
+from pgweigh.search.frontier import Tried
+from pgweigh.search.sizes import size_mutations, sizes_in
 
 _ROUND_NANOSECONDS = 200e6
 """Of the counting build's CPU time, which is about twice the timed build's."""
 _MOST_REPEATS = 400
 _LEAK_EXECUTIONS = 12
 """A plan is cached after five."""
-_SHORT_SETUP = 4
+_SHORT_SETUP = 2
+_ROUNDS = 8
 _REDUCTIONS = 8
 _NEARLY = 0.75
 
@@ -39,7 +42,7 @@ class Polisher:
             return self.verified(tried.mutant.case) if is_leak else None
         tried = self._with_fewer_steps(tried)
         tried, found, leak = self._at_its_size(tried)
-        case = self._reduced(tried)
+        case = self.reduced(tried)
         suspect = self.verified(case)
         if not _differs(suspect) and case.id != tried.mutant.case.id:
             suspect = self.verified(tried.mutant.case)
@@ -48,12 +51,15 @@ class Polisher:
         return replace(
             suspect,
             growth=found,
+            commonness=tried.mutant.commonness,
             leak=suspect.leak or leak if "memory" in suspect.counts else suspect.leak,
         )
 
     def _is_as_good(self, trial: Trial, model: Pair) -> bool:
         if not trial.works:
             return False
+        if not self.bench.yardstick.tells_apart(model):
+            return trial.pair.new.changed >= _NEARLY * model.new.changed
         own, wanted = (self.bench.yardstick.score(*pair) for pair in (trial.pair, model))
         keeps_plans = trial.pair.has_new_plan or not model.has_new_plan
         return keeps_plans and own * wanted >= _NEARLY * wanted * wanted
@@ -62,7 +68,8 @@ class Polisher:
         steps = tried.mutant.steps
         fewer = (
             self.mutator.replayed(tried.mutant, steps[:n] + steps[n + 1 :])
-            for n in range(len(steps) - 1)
+            for n in range(len(steps))
+            if not steps[n].key[1].startswith("own")
         )
         mutants = list(filter(None, fewer))
         for mutant, trial in zip(
@@ -73,49 +80,60 @@ class Polisher:
         return tried
 
     def _at_its_size(self, tried: Tried) -> tuple[Tried, Growth | None, Leak | None]:
-        """Tries smaller sizes of each step, the last first, until one tells how it grows."""
-        yardstick, steps = self.bench.yardstick, tried.mutant.steps
-        metric = yardstick.leading(*tried.pair)
-        for at in (n for n in reversed(range(len(steps))) if steps[n].size):
-            mutants: dict[int, Mutant] = {}
-            doubling = growth.sizes_up_to(steps[at].size)
-            between = [growth.size_between(steps[at].size)] * (metric == "memory")
-            for size in sorted({*doubling, *between}):
-                resized = (*steps[:at], replace(steps[at], size=size), *steps[at + 1 :])
-                if mutant := self.mutator.replayed(tried.mutant, resized):
-                    mutants[size] = mutant
-            trials = self.bench.quickly([each.case for each in mutants.values()], self.soon)
-            rungs = {
-                n: t
-                for n, t in zip(mutants, trials, strict=True)
-                if t.works and not t.pair.ran_away
-            }
-            ladder = {size: trial.pair for size, trial in rungs.items()}
-            dimension = steps[at].key[0]
-            if len(ladder) > 2:
-                size = growth.smallest_clear(ladder, yardstick)
-                if size < max(ladder) or tried.pair.ran_away:
-                    tried = Tried(mutants[size], rungs[size])
-                    steps = tried.mutant.steps
-            even = {size: pair for size, pair in ladder.items() if size in doubling}
-            if metric != "cpu" and (found := growth.growth(even, dimension, yardstick, metric)):
-                return tried, found, growth.leak(ladder, dimension) if between else None
-        return tried, None, None
+        """Tries smaller sizes of each step, the last first, and tells of the steepest growth."""
+        metric, found = self.bench.yardstick.leading(*tried.pair), list[Growth]()
+        own = next(size_mutations(tried.mutant.bare), None)
+        if own and not any(step.size for step in tried.mutant.steps):
+            tried = tried._replace(mutant=tried.mutant.then(own, max(sizes_in(tried.mutant.bare))))
+        leak = None
+        for at in (n for n, step in reversed([*enumerate(tried.mutant.steps)]) if step.size):
+            dimension, rungs = tried.mutant.steps[at].key[0], self._ladder(tried, at, metric)
+            if len(ladder := {size: rung.pair for size, rung in rungs.items()}) < 3:
+                continue
+            size = growth.smallest_clear(ladder, self.bench.yardstick)
+            tried = rungs[size] if size < max(ladder) or tried.pair.ran_away else tried
+            if metric != "cpu":
+                found += filter(
+                    None, [growth.growth(ladder, dimension, self.bench.yardstick, metric)]
+                )
+            leak = leak or (growth.leak(ladder, dimension) if metric == "memory" else None)
 
-    def _reduced(self, tried: Tried) -> Case:
+        def steepness(each: Growth) -> tuple[float, bool]:
+            return abs(each.exponent - each.baseline_exponent), bool(each.break_even)
+
+        return tried, max(found, key=steepness, default=None), leak
+
+    def _ladder(self, tried: Tried, at: int, metric: str) -> dict[int, Tried]:
+        """With other sizes for the step at this position."""
+        top = tried.mutant.steps[at].size
+        sizes = {*growth.sizes_up_to(top), *(edge for edge in self.mutator.edges if edge < top / 4)}
+        sizes |= {growth.size_between(top)} if metric == "memory" else set()
+        mutants = {n: m for n in sorted(sizes) if (m := self.mutator.resized(tried.mutant, at, n))}
+        trials = self.bench.quickly([each.case for each in mutants.values()], self.soon)
+        return {
+            size: Tried(mutants[size], trial)
+            for size, trial in zip(mutants, trials, strict=True)
+            if trial.works and not (trial.pair.ran_away or trial.failed_setup)
+        }
+
+    def reduced(self, tried: Tried) -> Case:
+        """Until nothing more can go."""
+
+        def good(cases: Sequence[Case]) -> list[Case]:
+            trials = self.bench.quickly(cases, self.soon)
+            kept = (t for t in trials if self._is_as_good(t, tried.pair))
+            return [reducing.without(t.case, t.failed_setup) for t in kept]
+
         case = tried.mutant.case
-        if len(case.setup) <= _SHORT_SETUP:
-            return case
-        candidates = reducing.shorter(case, _REDUCTIONS)
-        trials = self.bench.quickly(candidates, self.soon)
-        good = [t.case for t in trials if not t.failed_setup and self._is_as_good(t, tried.pair)]
-        if len(good) > 1:
-            needed = set(case.setup).intersection(*(each.setup for each in good))
-            least = replace(case, setup=tuple(each for each in case.setup if each in needed))
-            (trial,) = self.bench.quickly([least], self.soon)
-            if not trial.failed_setup and self._is_as_good(trial, tried.pair):
-                return least
-        return good[0] if good else case
+        for _ in range(_ROUNDS):
+            is_long = len(case.setup) > _SHORT_SETUP
+            shorter = good(reducing.shorter(case, _REDUCTIONS) if is_long else [])
+            found = good(list(reducing.combined(case, shorter))) or shorter
+            found = found or good([*itertools.islice(reducing.simpler(case), _REDUCTIONS)])
+            if not (found := [c for c in found if reducing.length(c) < reducing.length(case)]):
+                break
+            case = min(found, key=reducing.length)
+        return reducing.tidied(case)
 
     def _kept_for_good(self, case: Case) -> Pair | None:
         """A typical late execution, if in all of them the same build keeps more."""
@@ -140,6 +158,8 @@ class Polisher:
         }
         if bench.yardstick.by_cpu and "instructions" in counts:
             counts["extension_instructions"] = counts.pop("instructions")
+        if counts.pop("work", None):
+            counts["copied_bytes"] = pair.old.copied, pair.new.copied
         # What a cache keeps, it keeps only once.
         counts.pop("kept", None)
         leak, may_leak = None, _excess(pair) and not (pair.ran_away or pair.new.workers)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -122,11 +121,9 @@ def _carry_out(
 def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> None:
     def keep(case: Case, title: str, repeat: int, metrics: Sequence[str]) -> None:
         path = directory.path / reproducer_path(case.origin, title)
-        write_reproducer(case, repeat, ["time", *metrics], path, run.study.options.settings)
-        if case.needs_data:
-            files = [*map(str, run.study.options.setup), Path(STATISTICS).name]
-            key = f"\nsetup = {json.dumps(files, ensure_ascii=False)}\n"
-            path.write_text(path.read_text("utf-8").replace("\n", key, 1), "utf-8")
+        options = run.study.options
+        setup = [*map(str, options.setup), Path(STATISTICS).name] * case.needs_data
+        write_reproducer(case, repeat, ["time", *metrics], path, options.settings, setup)
 
     data = directory.read()
     known, earlier = suspects_of(data), survey_of(data)

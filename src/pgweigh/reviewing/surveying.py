@@ -12,6 +12,7 @@ from pgweigh.analysis import analyse
 from pgweigh.analysis.review import suspects_of
 from pgweigh.cases.batch import Batch
 from pgweigh.cases.suite import load_suite
+from pgweigh.counting.edits import Edits
 from pgweigh.counting.store import open_folder
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
@@ -25,7 +26,7 @@ from pgweigh.reviewing.no_code import no_code_note
 from pgweigh.reviewing.planning import Planned, plan_corpus
 from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.recounting import recount
-from pgweigh.reviewing.searching import Search
+from pgweigh.reviewing.searching import search
 from pgweigh.reviewing.seeds import seeds
 from pgweigh.reviewing.sources import batches_for
 from pgweigh.reviewing.sweep import Sweep, sweep
@@ -36,12 +37,12 @@ _PHASES = {
     "sweep": (0.6, math.inf),
     "corpus": (0.3, math.inf),
     "again": (0.2, 8),
-    "seeds": (0.3, 20),
-    "search": (0.6, 20),
-    "polish": (0.6, 15),
+    "seeds": (0.3, 30),
+    "search": (0.6, 90),
+    "polish": (0.6, 30),
 }
 """Each one's share of the time that is left, and its seconds without --max-time."""
-_GENERATIONS = 3
+_GENERATIONS = 10
 _MOST_SUSPECTS = {True: 5, False: 40}
 """By whether the builds differ by a patch."""
 
@@ -138,7 +139,8 @@ def _examine(
 ) -> None:
     change, options, name = bench.change, run.study.options, bench.new.name
     is_patch = change is not None
-    lines = [*change.edits.lines.values(), *change.edits.removed] if change else []
+    edits = change.edits if change else Edits()
+    lines = [*edits.lines.values(), *edits.removed, *edits.functions]
     mutator = Mutator.for_lines(
         lines, bench.new.counting.build.setting_names(), {*bench.old.settings, *bench.new.settings}
     )
@@ -152,10 +154,17 @@ def _examine(
             found.suspects.append(replace(again, earlier=old.case.title))
     run.progress.status(f"counting again what differs on {name}")
     second = recount(bench, swept, phase("again"), deadline)
-    search = Search(bench, mutator, options.seed, run.progress)
-    generations = 0 if not is_patch else None if options.max_time else _GENERATIONS
-    first = seeds(bench, swept, second.standing, most, phase("seeds"))
-    pool = search.run(first, generations, phase("search"))
+    run.progress.status("choosing the cases to search from")
+    searched = search(
+        bench,
+        mutator,
+        seeds(bench, mutator, swept, second.standing, most, phase("seeds")),
+        seed=options.seed,
+        generations=0 if not is_patch else math.inf if options.max_time else _GENERATIONS,
+        deadline=phase("search"),
+        progress=run.progress,
+    )
+    pool = searched.pool
     run.progress.status("reducing the suspects")
     polisher = Polisher(bench, mutator, phase("polish"), deadline)
     suspects, others = choosing.differing(pool, second.standing, polisher, most)
@@ -167,7 +176,8 @@ def _examine(
     found.survey = replace(
         so_far,
         narrowed=so_far.narrowed and is_patch and not bench.yardstick.by_cpu,
-        mutants=so_far.mutants + search.mutants,
+        mutants=so_far.mutants + searched.mutants,
+        limits=tuple(sorted({*so_far.limits, *searched.limits_crossed})),
         unexamined=(*so_far.unexamined, *second.unexamined, *others),
     )
     if change and bench.new.module:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,8 +14,6 @@ from pgweigh.engine.progress import Progress
 from pgweigh.model import Case
 from pgweigh.reviewing.bench import Bench, in_parallel
 from pgweigh.search.contrast import Pair
-
-_BUSIEST_OF_A_BATCH = 2
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,8 @@ class Sweep:
     """By their counts or plans."""
     troubled: list[Lead] = field(default_factory=list)
     """They go wrong on one build, or give different answers."""
-    busy: list[Lead] = field(default_factory=list)
-    """They spend the most in changed code, or change by much for the little that they spend."""
-    keeping: list[Lead] = field(default_factory=list)
-    """They keep some more bytes, which may be a cache or a leak."""
-    firsts: list[Lead] = field(default_factory=list)
-    """Each was the first of its session to execute some changed block."""
+    inside: list[Lead] = field(default_factory=list)
+    """They execute changed code. Each lists the blocks that were new to its session."""
     counted: list[Batch] = field(default_factory=list)
     left_out: list[Batch] = field(default_factory=list)
     blocks: set[Block] = field(default_factory=set)
@@ -120,8 +113,4 @@ def _sort_out(found: Sweep, bench: Bench, own: Sequence[Lead]) -> None:
         if lead.batch.parts[lead.index].title and not (old.trouble or new.trouble):
             sound.append(lead)
     found.differing += (lead for lead in sound if bench.yardstick.tells_apart(lead.pair))
-    found.firsts += (lead for lead in sound if lead.pair.new.blocks)
-    inside = [lead for lead in sound if lead.pair.new.changed]
-    found.keeping += [each for each in inside if each.pair.new.kept > each.pair.old.kept][-1:]
-    for key in (lambda lead: lead.pair.share, lambda lead: lead.pair.local_change):
-        found.busy += heapq.nlargest(_BUSIEST_OF_A_BATCH, inside, key)
+    found.inside += (lead for lead in sound if lead.pair.new.changed)

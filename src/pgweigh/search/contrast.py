@@ -14,6 +14,7 @@ Differences = dict[str, tuple[int, int]]
 """By metric, the two builds' counts."""
 _LEAST = {
     "instructions": 2000,
+    "work": 2000,
     "cpu": 200_000,
     "memory": 32 << 10,
     "kept": 64 << 10,
@@ -27,9 +28,10 @@ _LEAST = {
 }
 """A smaller difference is of no interest, whatever share it is."""
 _TELLING = {"instructions": 1.0, "cpu": 0.7, "memory": 0.5, "wal_bytes": 0.7, "locks": 0.4}
-_TELLING |= {"kept": 0.5, "lwlocks": 0.3}
+_TELLING |= {"work": 1.0, "kept": 0.5, "lwlocks": 0.3}
 """The metrics that make a suspect, and how much each weighs. The others only explain."""
 _LEAST_CPU_CHANGE = 0.12
+_CPU_NOISE = 0.15
 _SPIN = 200
 """About the instructions of one turn of a loop that waits under a lightweight lock."""
 _REACH = 30
@@ -39,6 +41,10 @@ _NEW_PLAN = 0.05
 _RUNNING_AWAY = 3
 _OVERHEAD = 20
 """So many times the least difference is added to both sides, so that a tiny case ranks low."""
+ENOUGH_WORK = 20_000_000
+"""In instructions, or in nanoseconds a tenth of that: the round trip then hides no change."""
+FAINT = 0.002
+"""A lean that is less than this may come of addresses alone."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,13 @@ class Yardstick:
     """The server's own instructions are not counted, so CPU time has to stand in."""
 
     def work(self, counts: Counts) -> int:
-        return counts.cpu if self.by_cpu and not counts.instructions else counts.instructions
+        return counts.cpu if self.by_cpu and not counts.instructions else counts.work
 
     def _readable(self, old: Counts, new: Counts) -> Collection[str]:
         """A parallel statement spins while its workers start, and shares its rows out by chance."""
         names = _LEAST.keys() - (() if self.by_cpu else ["cpu"])
+        if abs(new.work - old.work) <= 2 * abs(new.instructions - old.instructions):
+            names.remove("work")  # the C library has no great part in it
         if not (old.workers or new.workers):
             return names
         spins_alike = abs(new.lwlocks - old.lwlocks) * _SPIN < self.threshold * old.instructions
@@ -83,17 +91,24 @@ class Yardstick:
         found = {name: every[-1][name] for name in shared if is_steady(name)}
         return found if found.keys() & _TELLING else {}
 
-    def _logs(self, old: Counts, new: Counts) -> dict[str, float]:
+    def _logs(self, old: Counts, new: Counts, overhead: int = _OVERHEAD) -> dict[str, float]:
         readable = self._readable(old, new)
         return {
             name: weight * math.log((getattr(new, name) + damping) / (getattr(old, name) + damping))
             for name, weight in _TELLING.items()
-            if name in readable and (damping := _OVERHEAD * _LEAST[name])
+            if name in readable and (damping := overhead * _LEAST[name])
         }
 
     def score(self, old: Counts, new: Counts) -> float:
         """About the logarithm of the largest ratio: above 0 if the later build does worse."""
         return max(self._logs(old, new).values(), key=abs)
+
+    def lean(self, old: Counts, new: Counts) -> float:
+        """The same for a search, which can make much of a little. Any loss outweighs a gain."""
+        logs = self._logs(old, new, overhead=1)
+        logs = {name: log for name, log in logs.items() if name != "cpu" or abs(log) > _CPU_NOISE}
+        worst, best = max(logs.values(), default=0), min(logs.values(), default=0)
+        return worst if worst > -best / 4 else best
 
     def tells_apart(self, pair: Pair) -> bool:
         return pair.has_new_plan or bool(self.differences(*pair))
@@ -123,10 +138,20 @@ class Pair(NamedTuple):
         return self.new.changed / (self.new.instructions + _OVERHEAD * _LEAST["instructions"])
 
     @property
-    def local_change(self) -> float:
-        """The difference in instructions, against those in changed functions; at most 1."""
-        difference = abs(self.new.instructions - self.old.instructions)
-        return min(1.0, difference / (self.new.changed + _LEAST["instructions"]))
+    def local_lean(self) -> float:
+        """The difference in work, against the work in changed functions; from -1 to 1."""
+        difference = self.new.work - self.old.work
+        return difference / (abs(difference) + self.new.changed + self.new.work / 100 + 100)
+
+    @property
+    def hoard(self) -> int:
+        """How many more bytes the later build holds at some time, or for good."""
+        return max(self.new.held - self.old.held, self.new.kept - self.old.kept)
+
+    @property
+    def heat(self) -> int:
+        """How often the busiest block of a changed function ran. It needs detail."""
+        return max((count for side in self for count in (side.blocks or {}).values()), default=0)
 
     @property
     def ran_away(self) -> bool:

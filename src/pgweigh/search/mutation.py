@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pgweigh.model import Case
+
+ROWS = 10**7
+"""So many rows or calls are still ordinary."""
+RARE = 0.6
+"""The `commonness` of what few would write."""
 
 
 @dataclass(frozen=True)
@@ -17,9 +23,15 @@ class Mutation:
     """The one to try first; 0 if it has none."""
     variant: str = ""
     """Tells it from others that have the same words."""
-
+    ordinary: int = 100
+    """The largest size that applications often have."""
+    commonness: float = 0.85
+    promise: float = 1.0
+    """How often it shows something, against other mutations."""
     multiplies: bool = False
     """The case's work may grow by its size as a factor."""
+    is_last: bool = False
+    """It wraps the statement, so that only sizes and settings can still change."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -35,6 +47,8 @@ def always(case: Case) -> Callable[[int], Case]:
 class Step:
     key: tuple[str, str]
     size: int
+    commonness: float = 1.0
+    is_last: bool = False
 
     def __str__(self) -> str:
         return f"{self.size:,} {self.key[0]}" if self.size else self.key[0]
@@ -44,14 +58,28 @@ class Step:
 class Mutant:
     seed: Case
     steps: tuple[Step, ...]
-    case: Case
+    bare: Case
+    """Its title has only what the steps changed in the seed's own words."""
+    phrases: tuple[str, ...] = ()
 
     @staticmethod
     def of(seed: Case) -> Mutant:
         return Mutant(seed, (), seed)
 
+    @property
+    def case(self) -> Case:
+        ending = f", with {' and '.join(self.phrases)}" * bool(self.phrases)
+        return replace(self.bare, title=self.bare.title + ending)
+
+    @property
+    def commonness(self) -> float:
+        """1 for a seed, and less the less it is like what anyone runs."""
+        return math.prod(step.commonness for step in self.steps)
+
     def then(self, mutation: Mutation, size: int | None = None) -> Mutant:
         size = mutation.size if size is None else size
-        steps = (*self.steps, Step(mutation.key, size))
-        title = f"{self.seed.title}, with {' and '.join(map(str, steps))}"
-        return Mutant(self.seed, steps, replace(mutation.make(size), title=title))
+        excess = math.log10(max(1, size / mutation.ordinary))
+        step = Step(mutation.key, size, mutation.commonness / (1 + excess), mutation.is_last)
+        made = mutation.make(size)
+        phrases = (*self.phrases, *[str(step)] * (made.title == self.bare.title))
+        return Mutant(self.seed, (*self.steps, step), made, phrases)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from pgweigh.cases.statements import is_in_transaction, is_query, needs_its_session, words
+from pgweigh.cases.statements import is_in_transaction, is_query, words
 from pgweigh.model import Case
 from pgweigh.script.tokens import Token, solid_tokens
 
 Span = tuple[int, int]
 _CONTROL = {"begin", "rollback", "commit", "set", "reset", "savepoint", "release", "deallocate"}
 _STATEMENTS = ("select", "with", "insert", "update", "delete", "merge", "explain", "values")
+_LONGEST_SQL = 5000
 CLAUSE_ENDS = {"group", "order", "limit", "having", "union", "window", "offset", "returning"}
 CLAUSE_ENDS |= {"except", "intersect", "for", "fetch", ")", ";"}
+GSET = "\\gset"
+COPY_END = "\n\\."
 
 
 def end_of(token: Token) -> int:
@@ -39,22 +43,132 @@ def main_span(sql: str) -> Span:
     return max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
 
 
-def main_of(case: Case) -> str:
-    return case.sql[slice(*main_span(case.sql))]
-
-
-def with_main(case: Case, statement: str) -> Case:
-    return replace(case, sql=spliced(case.sql, main_span(case.sql), statement))
-
-
 def spliced(text: str, span: Span, middle: str) -> str:
     return f"{text[: span[0]]}{middle}{text[span[1] :]}"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A statement of a case, to be read and rewritten."""
+
+    case: Case
+    position: int | None = None
+    """In the set-up; None for the case's main statement."""
+
+    @cached_property
+    def _whole(self) -> str:
+        return self.case.sql if self.position is None else self.case.setup[self.position]
+
+    @cached_property
+    def _span(self) -> Span:
+        is_plain = len(self._whole) < _LONGEST_SQL and COPY_END not in self._whole
+        return main_span(self._whole) if is_plain else (0, 0)
+
+    @cached_property
+    def text(self) -> str:
+        """Empty if there is nothing to mutate."""
+        return self._whole[slice(*self._span)]
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return list(solid_tokens(self.text))
+
+    def word(self, at: int) -> str:
+        return self.tokens[at].text.lower() if 0 <= at < len(self.tokens) else ""
+
+    @property
+    def label(self) -> str:
+        """Tells it from the other places, wherever later mutations move it."""
+        return "" if self.position is None else " ".join(words(self.text)[:4])
+
+    @property
+    def has_variables(self) -> bool:
+        return any(token.kind == "variable" for token in self.tokens)
+
+    def variable(self, number: int = 0) -> str:
+        """An unused name for a variable of psql's. Long SQL is made so, to keep scripts short."""
+        made = " ".join(each for each in self.case.setup if each.endswith(GSET))
+        used = max(map(int, re.findall(r" as part(\d+)", made)), default=0)
+        return f"part{used + 1 + number}"
+
+    def rewritten(self, text: str, *values: str, source: str = "") -> Case:
+        """`values` are expressions for the variables that `text` uses, over this FROM item."""
+        whole, setup = spliced(self._whole, self._span, text), list(self.case.setup)
+        columns = ", ".join(f"{value} as {self.variable(n)}" for n, value in enumerate(values))
+        making = [f"select {columns}{f' from {source}' * bool(source)} {GSET}"] * bool(values)
+        if self.position is None:
+            return replace(self.case, setup=(*setup, *making), sql=whole)
+        setup[self.position : self.position + 1] = [*making, whole]
+        return replace(self.case, setup=tuple(setup))
+
+    def replaced(self, span: Span, text: str, *values: str, source: str = "") -> Case:
+        return self.rewritten(spliced(self.text, span, text), *values, source=source)
+
+
+def literal(text: str) -> str:
+    tag = next(tag for n in itertools.count() if (tag := f"${'q' * n}$") not in f"{text}$")
+    return f"{tag}{text}{tag}" if "'" in text else f"'{text}'"
+
+
+def unquoted(token: Token) -> str | None:
+    """The content of a plain or dollar-quoted string."""
+    if token.kind == "dollar":
+        return token.text[token.text.index("$", 1) + 1 : token.text.rindex("$", 0, -1)]
+    return token.text[1:-1].replace("''", "'") if token.text[0] == "'" else None
+
+
+NUMBER = "\0"
+"""In a template, it stands for the number of the copy."""
+
+
+def formatted(template: str, number: str = "g") -> str:
+    """An SQL expression for one copy."""
+    if NUMBER not in template:
+        return literal(template)
+    mark = "%s" if template.count(NUMBER) == 1 else "%1$s"
+    return f"format({literal(template.replace('%', '%%').replace(NUMBER, mark))}, {number})"
+
+
+def joined(template: str, joint: str, number: str = "g") -> str:
+    """An SQL expression for all copies, over `series`."""
+    return f"string_agg({formatted(template, number)}, {literal(joint)})"
+
+
+def series(count: int) -> str:
+    return f"generate_series(1, {count}) g"
+
+
+def for_each(template: str, count: int) -> str:
+    """A statement that executes each copy."""
+    return loop(f"execute {formatted(template)};", count)
+
+
+def loop(body: str, count: int) -> str:
+    return f"do $do$ begin for g in 1..{count} loop\n  {body}\nend loop; end $do$"
+
+
+def numbered(text: str) -> str:
+    """A template whose copies differ in numbers and strings, since duplicates are often dropped."""
+    places = r"(?<![\w.$])\d+(?![\w.])|(?<=[a-z])(?<!null)(?<!true)(?<!false)(?=['\"](?!\w))"
+    return re.sub(places, NUMBER, text)
+
+
+def _is_for_the_session(statement: str) -> bool:
+    return words(statement)[:1] == ("set",) or statement.endswith(GSET)
+
+
+def split_setup(case: Case) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What other cases can share, and then the settings and variables that are its own."""
+    own = len([*itertools.takewhile(_is_for_the_session, reversed(case.setup))])
+    shared = case.setup[: len(case.setup) - own]
+    earlier = (each for each in shared if words(each)[:1] == ("set",) and "role" not in words(each))
+    return shared, (*earlier, *case.setup[len(shared) :])
 
 
 def with_data(case: Case, *statements: str) -> Case:
     """They go after the rest of the set-up's data, and before a transaction that it leaves open."""
     at = len(case.setup)
-    while at and (is_in_transaction(case.setup[:at]) or words(case.setup[at - 1])[:1] == ("set",)):
+    while at and (is_in_transaction(case.setup[:at]) or _is_for_the_session(case.setup[at - 1])):
         at -= 1
     return replace(case, setup=(*case.setup[:at], *statements, *case.setup[at:]))
 
@@ -62,7 +176,7 @@ def with_data(case: Case, *statements: str) -> Case:
 def repeatable(case: Case) -> Case:
     """What writes is rolled back."""
     own = words(case.sql)
-    if is_query(case.sql) or own.count(";") > 1 or not own or "\n\\." in case.sql:
+    if is_query(case.sql) or own.count(";") > 1 or not own or COPY_END in case.sql:
         return case
     if is_in_transaction(case.setup):
         return replace(case, sql=f"savepoint s;\n{case.sql}\nrollback to s;\nrelease s;")
@@ -71,11 +185,11 @@ def repeatable(case: Case) -> Case:
 
 def unwrapped(case: Case) -> Case | None:
     """With the statement that the case hands to a function or a loop, in place of that."""
-    quoted = [token.text for token in solid_tokens(main_of(case)) if token.kind == "dollar"]
-    inner = [text[text.index("$", 1) + 1 : text.rindex("$", 0, -1)].strip() for text in quoted]
+    main = Place(case)
+    inner = [(unquoted(token) or "").strip() for token in main.tokens if token.kind == "dollar"]
     if len(inner) != 1 or not inner[0].lower().startswith(_STATEMENTS):
         return None
-    return repeatable(with_main(case, inner[0]))
+    return repeatable(main.rewritten(inner[0]))
 
 
 def until(tokens: Sequence[Token], ends: set[str]) -> list[Token]:
@@ -89,25 +203,15 @@ def until(tokens: Sequence[Token], ends: set[str]) -> list[Token]:
     return found
 
 
-def items(tokens: Sequence[Token], ends: set[str]) -> list[Span]:
+def span_of(tokens: Sequence[Token]) -> Span:
+    return tokens[0].start, end_of(tokens[-1])
+
+
+def items(tokens: Sequence[Token], ends: set[str]) -> list[list[Token]]:
     """Of a list with commas that starts with these tokens."""
-    spans: list[Span] = []
+    found = []
     rest = until(tokens, ends)
     while item := until(rest, {","}):
-        spans.append((item[0].start, end_of(item[-1])))
+        found.append(item)
         rest = rest[len(item) + 1 :]
-    return spans
-
-
-def numbered(text: str, count: int, first: int = 1) -> Iterator[str]:
-    """Copies that differ in their numbers and strings, since duplicates are often dropped."""
-    place = re.compile(r"(?<![\w.$])\d+(?![\w.])|(?<=[a-z])(?<!null)(?<!true)(?<!false)(?=['\"])")
-    for number in itertools.islice(itertools.count(first), count):
-        yield place.sub(lambda found: str(int(found[0] or 0) + number), text)  # noqa: B023
-
-
-def stored_part(case: Case) -> tuple[str, ...]:
-    """The set-up without its settings, if nothing else of it lives in the session."""
-    rest = tuple(each for each in case.setup if words(each)[:1] != ("set",))
-    has_order = any(map(needs_its_session, rest)) or any("role" in words(s) for s in case.setup)
-    return case.setup if has_order else rest
+    return found
