@@ -111,6 +111,8 @@ def calls(
 def conversions(values: Mapping[str, tuple[str, ...]] = _VALUES) -> Iterator[Part]:
     for name, own in values.items():
         yield Part(f"select {_value(own, 0, 'text')}::{name};", f"input of {name}")
+        check = f"pg_input_is_valid({_value(own, 0, 'text')}, '{name}')"
+        yield Part(f"select {check};", f"validation of {name}")
         yield Part(f"select format('%s', {_value(own, 0, name)});", f"output of {name}")
 
 

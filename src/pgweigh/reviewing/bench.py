@@ -6,10 +6,10 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pgweigh import hardware, process
 from pgweigh.cases.batch import RECONNECT, Batch, Part
@@ -26,7 +26,8 @@ from pgweigh.together import together
 
 T = TypeVar("T")
 R = TypeVar("R")
-_AFRESH = rf"""{RECONNECT}
+_AFRESH = rf"""rollback; reset session authorization; discard temp;
+{RECONNECT}
 do $$ declare name text; begin
   for name in select oid::regnamespace from pg_namespace where nspname !~ '^(pg_|information_)' loop
     execute format('drop schema %s cascade', name);
@@ -36,6 +37,7 @@ do $$ declare name text; begin
     execute format('drop owned by %1$s; drop role %1$s', name);
   end loop;
 end $$;"""
+"""A backend that ends would drop its temporary tables at some time during the next case."""
 _SET_UPS_PER_SERVER = 10
 """Dropped objects leave the catalogs larger."""
 _SECONDS = 3.0
@@ -63,6 +65,20 @@ def in_parallel(
         except BaseException:
             deadline.cancel()
             raise
+
+
+class Group(NamedTuple):
+    """One cause may cost time here and memory there, and may gain elsewhere."""
+
+    cause: str
+    kind: str
+    is_worse: bool
+
+    def stands_for(self, other: Group) -> bool:
+        """Whether a reader would take the other for the same again."""
+        own, others = set(self.cause.split()), set(other.cause.split())
+        is_alike = self.kind == other.kind or (self.kind, other.kind) == ("work", "memory")
+        return self.is_worse == other.is_worse and is_alike and (own <= others or own >= others)
 
 
 @dataclass
@@ -122,11 +138,10 @@ class Bench:
             return " ".join(changed) or "what was stored or installed"
         return blame.name if blame else " ".join(changed[:_FEW_FUNCTIONS])
 
-    def group(self, pair: Pair) -> Hashable | None:
-        """One cause may cost time here and memory there, and may gain elsewhere."""
+    def group(self, pair: Pair) -> Group | None:
         metric, cause = self.yardstick.leading(*pair), self.cause(pair)
-        kind = metric if metric in ("memory", "kept", "wal_bytes") else "work"
-        return (cause, kind, self.yardstick.score(*pair) > 0) if cause else None
+        kind = {"memory": "memory", "kept": "memory", "wal_bytes": "wal"}.get(metric, "work")
+        return Group(cause, kind, self.yardstick.score(*pair) > 0) if cause else None
 
     def count(
         self,

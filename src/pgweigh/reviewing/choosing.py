@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from pgweigh.model import Suspect
-from pgweigh.reviewing.bench import in_parallel
+from pgweigh.reviewing.bench import Group, in_parallel
 from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.sweep import Lead
+from pgweigh.search.contrast import Pair
 from pgweigh.search.frontier import Tried
 from pgweigh.search.ordering import grouped, varied
 
@@ -20,7 +21,9 @@ _TINY = 2_000_000
 """With less work than this, the round trip hides much of a change."""
 _GROSS = math.log(5)
 _LONG_SETUP = 30
-_TRIES_FOR_A_CAUSE = 2
+_TEST = 0.3
+_HOARD = 1 << 20
+_TRIES_FOR_A_CAUSE = 3
 _MOST_BUSY = 2
 _BUSY_SHARE = 0.3
 _SLOWER_ON_THE_CLOCK = 1.6
@@ -31,16 +34,22 @@ def differing(
     pool: Sequence[Tried], standing: Sequence[Lead], polisher: Polisher, most: int
 ) -> tuple[list[Suspect], list[str]]:
     """The clearest case of each cause, and the names of the leads for which none stands."""
-    bench = polisher.bench
+    bench, known = polisher.bench, list[Group]()
 
     def merit(tried: Tried) -> float:
         strength = min(_GROSS, bench.yardstick.strength(tried.pair))
         work = max(map(bench.yardstick.work, tried.pair))
         return strength * _plainness(tried) * (1 if work > _TINY else 0.6)
 
+    def group_of(pair: Pair, name: str) -> Hashable:
+        if not (group := bench.group(pair)):
+            return name
+        if not (earlier := next((each for each in known if each.stands_for(group)), None)):
+            known.append(group)
+        return earlier or group
+
     def cause_of(tried: Tried) -> Hashable:
-        seed = tried.mutant.seed
-        return bench.group(tried.pair) or f"{seed.origin}: {seed.title}"
+        return group_of(tried.pair, f"{tried.mutant.seed.origin}: {tried.mutant.seed.title}")
 
     def best_of(cause: Hashable) -> Suspect | None:
         tries = itertools.islice(
@@ -50,33 +59,48 @@ def differing(
 
     apart = (tried for tried in pool if bench.yardstick.tells_apart(tried.pair))
     worthy = (
-        tried for tried in apart if tried.mutant.commonness == 1 or merit(tried) > _LEAST_MERIT
+        tried
+        for tried in apart
+        if tried.mutant.commonness == 1
+        or bench.yardstick.strength(tried.pair) * tried.mutant.commonness > _LEAST_MERIT
     )
     groups = dict(
         itertools.islice(grouped(sorted(worthy, key=merit, reverse=True), cause_of).items(), most)
     )
-    if keeping := [tried for tried in pool if tried.trial.leaks]:
+    keeping = [tried for tried in pool if tried.trial.leaks]
+    if keeping and not any(
+        own[0].trial.leaks and own[0].pair.hoard > _HOARD for own in groups.values()
+    ):
         groups["kept"] = [min(keeping, key=lambda tried: tried.pair.new.instructions)]
-    leads = grouped(standing, lambda lead: bench.group(lead.pair) or lead.name)
+    leads = grouped(standing, lambda lead: group_of(lead.pair, lead.name))
     found = []
     for cause, suspect in zip(groups, in_parallel(best_of, groups, polisher.at_last), strict=True):
         if suspect:
-            seed = groups[cause][0].mutant.seed
-            names = (lead.name for lead in leads.pop(cause, ()))
-            alike = tuple(name for name in names if name != f"{seed.origin}: {seed.title}")
+            others = (e for e in leads.pop(cause, ()) if not _is_source(e, groups[cause][0]))
+            alike = tuple(lead.name for lead in others)
             found.append(replace(suspect, alike=alike))
     return found, [lead.name for own in leads.values() for lead in own]
 
 
+def _is_source(lead: Lead, tried: Tried) -> bool:
+    seed = tried.mutant.seed
+    is_cut = lead.title.endswith("...") and lead.batch.parts[lead.index].sql in seed.sql
+    return lead.batch.origin == seed.origin and (is_cut or lead.title == seed.title)
+
+
 def _plainness(tried: Tried) -> float:
-    return tried.mutant.commonness / (1 + len(tried.mutant.bare.setup) / _LONG_SETUP)
+    """A test's statement was written to be odd."""
+    is_test = "/" in tried.mutant.seed.origin
+    length = len(tried.mutant.bare.setup) / _LONG_SETUP
+    return tried.mutant.commonness / (1 + length + _TEST * is_test)
 
 
 def busy(pool: Sequence[Tried], known: Sequence[Suspect], polisher: Polisher) -> Iterator[Suspect]:
     """Those that only a clock can judge, in changed code that no suspect has a claim on."""
     bench, claimed = polisher.bench, {name for each in known for name in each.changed_functions}
     alike = (t for t in pool if not (t.pair.ran_away or bench.yardstick.tells_apart(t.pair)))
-    fresh = (t for t in alike if not claimed.issuperset(bench.changed_in(t.pair)))
+    short = (t for t in alike if len(t.mutant.bare.setup) <= _LONG_SETUP / 2)
+    fresh = (t for t in short if not claimed.issuperset(bench.changed_in(t.pair)))
     needy = sorted(
         (t for t in fresh if _need_of_a_clock(t) > _BUSY_SHARE), key=_need_of_a_clock, reverse=True
     )

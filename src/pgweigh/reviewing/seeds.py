@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from pgweigh.cases.plain import PLAIN_CASES
 from pgweigh.counting.counts import Block
 from pgweigh.deadline import Deadline
 from pgweigh.reviewing.bench import Bench
@@ -18,10 +19,14 @@ from pgweigh.search.family import Mutator, stems
 from pgweigh.search.frontier import Tried
 from pgweigh.search.mutation import Mutant
 from pgweigh.search.ordering import grouped, interleaved, varied
+from pgweigh.search.repetition import with_errors_caught
 from pgweigh.search.settings import without_workers
+from pgweigh.search.titles import with_whole_title
 
 _MOST_PLAIN_SEEDS = 36
 _SHORTLIST = 300
+_EVERYWHERE = 2000
+_FEW = 6
 _LONG_SETUP = 30
 _FORMS_OF_A_PLAIN_CASE = 3
 _MOST_SET_UP_WORK = 1_500_000_000
@@ -61,7 +66,10 @@ def seeds(
                 )
                 found[key] = Tried(replace(form, seed=seed, bare=bare), trial)
         waiting = {key: waiting[key] for key in forms if key not in found}
-    return [found[key] for key in leads if key in found]
+    chosen = [found[key] for key in leads if key in found]
+    trials = bench.quickly(PLAIN_CASES * (len(swept.inside) > _EVERYWHERE), deadline)
+    plain = [Tried(Mutant.of(trial.case), trial) for trial in trials if trial.works]
+    return [*chosen[: len(differing)], *interleaved([chosen[len(differing) :], plain])]
 
 
 def _key(lead: Lead) -> tuple[str, int]:
@@ -77,9 +85,13 @@ def _promising(bench: Bench, mutator: Mutator, inside: Sequence[Lead]) -> Iterat
         leads = heapq.nlargest(_SHORTLIST, among or steady, lambda lead: merit(lead.pair))
         return _varied(lead for lead in leads if merit(lead.pair) > 0)
 
-    steady = [lead for lead in inside if not lead.pair.new.workers and lead.pair.new.work]
+    alone = [lead for lead in inside if not lead.pair.new.workers and lead.pair.new.work]
+    steady = [lead for lead in alone if not lead.pair.new.trouble]
     edited = bench.change.edited if bench.change else set()
     suite = [lead for lead in steady if not lead.batch.is_derived]
+    # Where few of a batch's calls execute the change, it is about those very functions.
+    catalog = (lead for lead in steady if lead.batch.origin == "catalog")
+    calls = grouped(catalog, lambda lead: lead.batch.key).values()
     users = (lead for lead in inside if lead.batch.is_users)
     yield from itertools.islice(best(lambda pair: pair.share, users), _MOST_PLAIN_SEEDS // 3)
     yield from interleaved(
@@ -87,12 +99,13 @@ def _promising(bench: Bench, mutator: Mutator, inside: Sequence[Lead]) -> Iterat
             best(lambda pair: bench.yardstick.lean(*pair)),
             _for_rare_blocks(inside, edited),
             best(lambda pair: pair.share),
+            interleaved(own[::-1] for own in list(calls)[::-1] if len(own) <= _FEW),
             _with_the_patchs_words(steady, mutator),
             best(lambda pair: pair.new.changed, iter(suite)),
             best(lambda pair: pair.local_lean),
-            best(lambda pair: pair.hoard / pair.new.work**0.5),
+            best(lambda pair: pair.hoard / pair.new.work**0.5, alone),
             best(lambda pair: pair.new.changed, (e for e in steady if _is_simple(e))),
-            best(lambda pair: pair.new.kept - pair.old.kept),
+            best(lambda pair: pair.new.kept - pair.old.kept, alone),
             best(lambda pair: -bench.yardstick.lean(*pair)),
             varied(best(lambda pair: pair.share * len(pair.new.plan)), lambda e: e.pair.new.plan),
         ]
@@ -122,16 +135,22 @@ def _for_rare_blocks(leads: Sequence[Lead], edited: set[Block]) -> Iterator[Lead
     covered: set[Block] = set()
     for block in sorted(reaching, key=lambda each: (each not in edited, len(reaching[each]), each)):
         if block not in covered:
-            yield (lead := max(reaching[block], key=lambda lead: lead.pair.share))
+            yield (lead := max(reaching[block], key=_fitness))
             covered.update(lead.pair.new.blocks or ())
+
+
+def _fitness(lead: Lead) -> tuple[bool, float]:
+    return not lead.pair.new.trouble, lead.pair.share
 
 
 def _forms(lead: Lead, *, is_plain: bool) -> Iterator[Mutant]:
     """Only a case that differs is worth a long set-up."""
-    cases = [*[without_workers(lead.case)] * bool(lead.pair.new.workers), lead.case]
+    own = with_whole_title(lead.case)
+    own = with_errors_caught(own) if lead.pair.new.trouble else own
+    cases = [*[without_workers(own)] * bool(lead.pair.new.workers), own]
     plans = *lead.pair.old.plan, *lead.pair.new.plan
     forms = interleaved(reducing.standalone(case, plans) for case in cases)
-    distinct = (next(iter(own)) for own in grouped(forms, lambda form: form.bare.id).values())
+    distinct = (equal[0] for equal in grouped(forms, lambda form: form.bare.id).values())
     if not is_plain:
         return distinct
     short = (m for m in distinct if len(m.bare.setup) <= _LONG_SETUP and m.bare.sql[:1] != "\\")

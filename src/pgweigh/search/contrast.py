@@ -180,6 +180,12 @@ class Trial:
         return len(self.executions) > 1 and new.kept > old.kept and not new.workers
 
     @property
+    def is_fluke(self) -> bool:
+        """Whether a warm execution differs by far more than a cold one, as after a cache reset."""
+        cold, warm = (each.new.work - each.old.work for each in (self.executions[0], self.pair))
+        return abs(warm) > self.pair.new.work / 100 and cold / warm < 1 / 3
+
+    @property
     def works(self) -> bool:
         """To run away on just one side is a result too."""
         troubles = {(old.trouble, new.trouble) for old, new in self.executions}

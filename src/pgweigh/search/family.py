@@ -85,7 +85,8 @@ class Mutator:
         for place in (Place(case, n) for n in makers[-_MOST_PLACES:]):
             yield from list_mutations(place)
             yield from (replace(each, promise=0.3) for each in sibling_mutations(place))
-        yield from object_mutations(case)
+        damping = 0.3 if any(step.is_last for step in mutant.steps) else 1
+        yield from (replace(m, promise=m.promise * damping) for m in object_mutations(case))
 
     def offers(self, mutant: Mutant, counts: Counts) -> Iterator[Mutation]:
         """Each with a size that keeps the mutant cheap."""

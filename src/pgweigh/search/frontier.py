@@ -12,9 +12,9 @@ from typing import NamedTuple
 from pgweigh.counting.counts import Block
 from pgweigh.search.contrast import ENOUGH_WORK, FAINT, Pair, Trial, Yardstick
 from pgweigh.search.family import Mutator
-from pgweigh.search.growth import urge_to_grow
+from pgweigh.search.growth import HEAVY_WORK, urge_to_grow
 from pgweigh.search.mutation import Mutant
-from pgweigh.search.ordering import varied
+from pgweigh.search.ordering import grouped, varied
 from pgweigh.search.text import split_setup
 
 _TRIAL_WORK = 25_000_000
@@ -27,6 +27,9 @@ _MOST_STEPS = 4
 _FACTOR = 4
 _PARENTS = 6
 _BETTER = 1.2
+_UNTRIED = 6
+_PROVEN = 0.02
+_TRANSPLANTS = 2
 _DENSER = 1.6
 
 
@@ -111,14 +114,15 @@ class Frontier:
         """The worst, the best, the busiest and the newest each get a share of the work."""
         seeds = [node for node in self._nodes if not node.parent]
         lanes: list[tuple[float, Iterator[_Child]]] = [
-            (0.3, self._resized(lambda urge: urge >= 1)),
+            (0.25, self._resized(lambda urge: urge >= 1)),
             (0.1, self._resized(lambda urge: 0 < urge < 1)),
-            (0.15, self._from_best("worse")),
+            (0.05, self._transplanted(seeds)),
+            (0.1, self._from_best("worse")),
             (0.07, self._from_best("hoards")),
             (0.08, self._from_best("worse for its size")),
             (0.05, self._from_best("better")),
             (0.1, self._from_record_holders()),
-            (0.15, self._children(seeds, evenness=10)),
+            (0.2, self._children(seeds, evenness=10)),
         ]
         self._waiting, left, set_ups = [], 0.0, set()
         for share, children in lanes:
@@ -137,7 +141,7 @@ class Frontier:
         """The trials of that generation."""
         for child, trial in zip(self._waiting, trials, strict=True):
             self._tries[child.kind] += 1
-            if not trial.works or trial.failed_setup:
+            if not trial.works or trial.failed_setup or trial.is_fluke:
                 continue
             node, step = (
                 self._add(Tried(child.mutant, trial), child.parent),
@@ -207,6 +211,25 @@ class Frontier:
                     factor = max(1, other / size)
                     yield _Child(child, node, at, _cost(node, child, factor, factor))
 
+    def _transplanted(self, seeds: Sequence[_Node]) -> Iterator[_Child]:
+        """A size that has made one case worse may do far more to a plainer one."""
+        grown = (
+            n for n in self._nodes if n.parent and n.excels("worse") and n.merits["worse"] > _PROVEN
+        )
+        steps = (
+            n.tried.mutant.steps[n.newest] for n in sorted(grown, key=lambda n: -n.merits["worse"])
+        )
+        kinds = grouped((s for s in steps if s.size and not s.is_last), lambda step: step.key[0])
+        plain = sorted(seeds, key=lambda n: n.work + n.tried.trial.setup_instructions)
+        for step, *_ in list(kinds.values())[:_TRANSPLANTS]:
+            for node in plain:
+                node.offers = list(self._offers(node)) if node.offers is None else node.offers
+                for child in (each for each in node.offers if each.kind == step.key[0]):
+                    if larger := self.mutator.resized(child.mutant, child.position, step.size):
+                        factor = max(1, step.size / child.mutant.steps[-1].size)
+                        yield _Child(larger, node, child.position, child.cost * math.sqrt(factor))
+                    break
+
     def _from_best(self, merit: str) -> Iterator[_Child]:
         return self._from_first({n: n.merits[merit] for n in self._nodes if n.excels(merit)})
 
@@ -223,7 +246,8 @@ class Frontier:
             bulk = math.sqrt(1 + node.work / ENOUGH_WORK) * (1 + len(node.tried.mutant.steps) / 2)
             return merits[node] / (1 + node.children / 15) / bulk
 
-        is_open = (n for n in merits if len(n.tried.mutant.steps) < _MOST_STEPS)
+        small = (n for n in merits if n.work < HEAVY_WORK or not n.parent)
+        is_open = (n for n in small if len(n.tried.mutant.steps) < _MOST_STEPS)
         ranked = sorted((n for n in is_open if not n.tried.pair.ran_away), key=value, reverse=True)
         parents = list(varied(ranked, lambda n: n.tried.mutant.seed.id))[: _PARENTS * self.width]
         yield from self._children(parents, evenness=2)
@@ -235,7 +259,10 @@ class Frontier:
             if node.offers is None:
                 node.offers = list(self._offers(node))
             for child in node.offers:
-                rate = (self._successes[child.kind] + 1) / (self._tries[child.kind] + 2)
+                # Every size deserves a try or two, since any may be the one that hurts.
+                hope = _UNTRIED if child.mutant.steps[-1].size else 0
+                tries = self._tries[child.kind]
+                rate = (self._successes[child.kind] + 1) / (tries + 2) + hope / (1 + tries)
                 worth = (
                     child.promise * math.sqrt(rate / child.cost) / (evenness * self.width + rank)
                 )

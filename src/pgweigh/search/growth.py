@@ -13,6 +13,8 @@ from pgweigh.search.mutation import Step
 Ladder = Mapping[int, Pair]
 """By size, in ascending order."""
 _CLEAR = math.log(3)
+HEAVY_WORK = 100_000_000
+"""With more, a case costs as much as many others, and must promise more."""
 _NEARLY_WHOLE = 0.3
 _STEEPEST = 3.4
 _VISIBLE_BYTES = 4 << 20
@@ -35,7 +37,7 @@ def urge_to_grow(step: Step, pair: Pair, size: int, before: Pair, yardstick: Yar
         return 0
     if pair.hoard - max(0, before.hoard) >= _SMALLEST_CHUNK * added / 2:
         return 2 + 3 * min(1, max(0, lean))
-    rise, least = lean - earlier, FAINT + abs(earlier) / 6
+    rise, least = lean - earlier, FAINT + abs(earlier) / (6 if work < HEAVY_WORK else 1.5)
     if rise > least:
         return (2 if size else 1) + 3 * min(1, lean) if lean > 0 else 0.5 + bool(size)
     if -rise > least and lean < 0:
@@ -43,7 +45,7 @@ def urge_to_grow(step: Step, pair: Pair, size: int, before: Pair, yardstick: Yar
     if yardstick.tells_apart(pair) and not is_large and work > 2 * yardstick.work(before.new):
         return 1 + min(1, lean) if lean > 0 else 0.4  # there is still too little to time
     if size:
-        return 1.5 if pair.heat > 1.8 * before.heat * work / max(1, before.new.work) else 0
+        return 1.5 if pair.heat > 2.5 * before.heat * work / max(1, before.new.work) else 0
     turns = (pair.heat - before.heat) / step.size
     return 0 if step.is_last or turns < 0.5 else 0.1 + min(0.8, 3 * pair.share + turns / 50)
 

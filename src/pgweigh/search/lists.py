@@ -33,9 +33,10 @@ _JOINS = {"join", "left", "right", "full", "inner", "cross", "natural", "where",
 _LIST_ENDS = {*CLAUSE_ENDS, "from", "]", "where", "rows", "range", "groups", "on"}
 _ORDINARY = {"arguments": 10, "keys": 10, "joins": 15, "WITH queries": 20, "columns": 300}
 _ORDINARY |= dict.fromkeys(("elements", "values in a list", "rows of VALUES"), 10_000)
-_NOT_FUNCTIONS = {"in", "values", "over", "filter", "any", "all", "exists", "as", "on", "using"}
-_NOT_FUNCTIONS |= {"from", "join", "where", "and", "or", "select", "by", "lateral", "explain"}
-_NOT_FUNCTIONS |= {"count", "sum", "avg", "min", "max", "generate_series"}
+NOT_FUNCTIONS = {"in", "values", "over", "filter", "any", "all", "exists", "as", "on", "using"}
+NOT_FUNCTIONS |= {"from", "join", "where", "and", "or", "select", "by", "lateral", "explain"}
+NOT_FUNCTIONS |= {"count", "sum", "avg", "min", "max", "generate_series"}
+NOT_FUNCTIONS |= {"sets", "set", "conflict", "row", "array", "not", "cast", "union", "then", "else"}
 
 
 class _List(NamedTuple):
@@ -154,7 +155,7 @@ def _nestings(place: Place) -> Iterator[Mutation]:
         at
         for at, token in enumerate(place.tokens)
         if token.kind == "word" and place.word(at + 1) == "("
-        if place.word(at) not in _NOT_FUNCTIONS and place.word(0) != "create"
+        if place.word(at) not in NOT_FUNCTIONS and place.word(0) != "create"
     )
     for _, at in zip(range(_MOST_PLACES), calls, strict=False):
         inside = until(place.tokens[at + 2 :], {")"})

@@ -74,7 +74,7 @@ def _essential(case: Case) -> Case:
             for each in kept
             if not (about := subjects(each))
             or not needed.isdisjoint(about if is_part(words(each)[:6]) else about[:1])
-            or words(each)[0] in _STAY
+            or not _STAY.isdisjoint(words(each)[:1])
         ]
         needed.update(*(names_in(each) for each in own if _STAY.isdisjoint(words(each)[:1])))
     return replace(case, setup=tuple(reversed(own)))

@@ -138,12 +138,22 @@ def _loops(main: Place, *, reads: bool) -> Iterator[Mutation]:
     yield _repeated("executions in one transaction", partial(in_loop, dynamic), promise=2)
     if NUMBER in (template := numbered(main.text)) and not reads:
         yield _repeated("executions with other values", partial(copies, template))
-    guarded = f"begin {dynamic} exception when others then null; end;"
-    yield _repeated("executions in subtransactions", partial(in_loop, guarded), promise=0.5)
+    yield _repeated("executions in subtransactions", partial(in_loop, _guarded(main)), promise=0.5)
     if reads or main.word(0) in ("insert", "update", "delete", "merge", "call"):
         static = f"perform q from ({main.text}) q;" if reads else f"{main.text};"
         yield _repeated("executions in PL/pgSQL", partial(in_loop, static), promise=1.5)
         yield _repeated("calls of an SQL function", in_function, promise=0.7)
+
+
+def _guarded(main: Place) -> str:
+    return f"begin execute {literal(main.text)}; exception when others then null; end;"
+
+
+def with_errors_caught(case: Case) -> Case:
+    """A case that works, from one whose statement fails."""
+    main = Place(case)
+    made = main.rewritten(loop(_guarded(main), _FIRST_TURNS))
+    return replace(made, title=f"{case.title}, which fails")
 
 
 def _for_many_rows(main: Place) -> Iterator[Mutation]:

@@ -107,6 +107,7 @@ def _other_types(case: Case) -> Iterator[Mutation]:
     changes = {f"{kind} columns": ("int|int4|integer", kind) for kind in ("numeric", "text")}
     changes["NOT NULL columns"] = "int|int4|integer|text", r"\1 not null"
     changes["another collation"] = "text", 'text collate "POSIX"'
+    changes["a collation of the C library"] = "text", 'text collate "C.utf8"'
     for name, (old, new) in changes.items():
         setup = (re.sub(_TYPE.format(old), new, s) if makes_table(s) else s for s in case.setup)
         yield Mutation(name, always(replace(case, setup=tuple(setup))))

@@ -16,6 +16,7 @@ Span = tuple[int, int]
 _CONTROL = {"begin", "rollback", "commit", "set", "reset", "savepoint", "release", "deallocate"}
 _STATEMENTS = ("select", "with", "insert", "update", "delete", "merge", "explain", "values")
 _LONGEST_SQL = 5000
+_OPENS = re.compile(r"begin|start|(select string_agg\(format\(')?savepoint", re.IGNORECASE)
 CLAUSE_ENDS = {"group", "order", "limit", "having", "union", "window", "offset", "returning"}
 CLAUSE_ENDS |= {"except", "intersect", "for", "fetch", ")", ";"}
 GSET = "\\gset"
@@ -149,8 +150,9 @@ def loop(body: str, count: int) -> str:
 
 def numbered(text: str) -> str:
     """A template whose copies differ in numbers and strings, since duplicates are often dropped."""
-    places = r"(?<![\w.$])\d+(?![\w.])|(?<=[a-z])(?<!null)(?<!true)(?<!false)(?=['\"](?!\w))"
-    return re.sub(places, NUMBER, text)
+    integers = r"(?<![\w.$])(?<!\w-)\d+(?![\w.]|-\w)"
+    ends = r"(?<=[a-z])(?<!null)(?<!true)(?<!false)(?<![\da-f]{8})(?=['\"](?!\w))"
+    return re.sub(f"{integers}|{ends}", NUMBER, text)
 
 
 def _is_for_the_session(statement: str) -> bool:
@@ -166,9 +168,9 @@ def split_setup(case: Case) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def with_data(case: Case, *statements: str) -> Case:
-    """They go after the rest of the set-up's data, and before a transaction that it leaves open."""
+    """They go after the rest of the set-up's data, and before what only shapes the session."""
     at = len(case.setup)
-    while at and (is_in_transaction(case.setup[:at]) or _is_for_the_session(case.setup[at - 1])):
+    while at and (_is_for_the_session(last := case.setup[at - 1]) or _OPENS.match(last)):
         at -= 1
     return replace(case, setup=(*case.setup[:at], *statements, *case.setup[at:]))
 

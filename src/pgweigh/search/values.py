@@ -36,6 +36,7 @@ _ORDERS = {
     "shuffled elements in a value": "g * 7919 % 100003",
     "equal elements in a value": "1",
 }
+_CODE = re.compile(r"\s*(begin|declare|select|with|insert|update|explain)\s", re.IGNORECASE)
 _JOINTS = (",", "&", "|", "<->", " ", ".", "/", ";")
 
 
@@ -79,7 +80,8 @@ def value_mutations(place: Place) -> Iterator[Mutation]:
     strings = [
         (token, value)
         for at, token in enumerate(place.tokens)
-        if (value := unquoted(token)) and len(value) < _LONGEST_VALUE and place.word(at - 1) != ":"
+        if (value := unquoted(token)) and len(value) < _LONGEST_VALUE
+        if place.word(at - 1) != ":" and not _CODE.match(value)
     ][:_MOST_PLACES]
     for number, (token, value) in enumerate(strings):
         for way, (words, expression) in enumerate(_longer(value)):
@@ -87,7 +89,8 @@ def value_mutations(place: Place) -> Iterator[Mutation]:
             yield Mutation(words, make, FIRST_LENGTH, f"{number} {way}", 10_000)
         for words, other in _others(value).items():
             made = always(place.replaced(span_of([token]), other))
-            yield Mutation(words, made, 0, str(number), commonness=0.8)
+            promise = 1.0 if "invalid" not in words else 6 if "pg_input" in place.text else 0.3
+            yield Mutation(words, made, 0, str(number), commonness=0.8, promise=promise)
     # A search may end at the first match, and a comparison at the first difference.
     if len(strings) > 1:
         tokens, (first, second) = [t for t, _ in strings[:2]], (v for _, v in strings[:2])
