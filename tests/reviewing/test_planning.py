@@ -53,7 +53,7 @@ def test_a_lost_path_is_a_finding_and_a_patch_elsewhere_plans_nothing(
     assert "The plan on p:" in text
     with Psql(server.build, server) as psql:
         psql.command("create schema shown; set search_path = shown;")
-        psql.command(finding["script"])
+        psql.command(finding["script"] + "\\timing off")
         psql.command(f"explain {finding['sql']}")
         assert psql.printed().strip() == finding["explained"][0]
 

@@ -30,6 +30,7 @@ VOWELS = Path(__file__).parent / "vowels"
 def review(tmp_path, short_rounds, monkeypatch):
     """With a suite of these steps. Only if `tests` names some of the tree's are cases derived."""
     monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 1)
+    monkeypatch.setattr("pgweigh.reviewing.searching._GENERATION_WORK", 3 * 10**9)
     monkeypatch.setattr("pgweigh.reviewing.surveying.plan_corpus", lambda *_: Planned())
 
     def run(change, steps, file="src/backend/utils/adt/int.c", tests=(), out="run", **choices):
@@ -102,7 +103,6 @@ def test_a_quadratic_cost_that_no_case_shows_is_searched_out(review, server, mon
         return f"{text[:place]}\tchar *copy = palloc(len);\n{loop}{text[place:]}"
 
     monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 7)
-    monkeypatch.setattr("pgweigh.reviewing.searching._GENERATION_WORK", 3 * 10**9)
     run = review(quadratic, {"reverse": "select reverse('word');"}, VARLENA)
     found = run.analysis.review
     growth = found.findings[0].growth
@@ -218,7 +218,11 @@ def test_instructions_are_counted_with_neither_counter_nor_valgrind(tmp_path, mo
     assert (result.method, result.ratio) == ("counted", pytest.approx(1.01, abs=0.001))
 
 
-def test_an_extension_is_reviewed_by_its_own_tests_and_functions(tmp_path, short_rounds):
+def test_an_extension_is_reviewed_by_its_own_tests_and_functions(
+    tmp_path, short_rounds, monkeypatch
+):
+    monkeypatch.setattr("pgweigh.reviewing.surveying._GENERATIONS", 2)
+    monkeypatch.setattr("pgweigh.reviewing.searching._GENERATION_WORK", 3 * 10**9)
     builds = [f"{name}=18+ext:{VOWELS / name}" for name in ("old", "new")]
     options = pgweigh.Options(rounds=4, threshold=0.3, layouts="off")
     run = pgweigh.review(builds, options=options, out=tmp_path / "run")

@@ -7,7 +7,6 @@ import pytest
 from pgweigh.cases.scripts import marked_script
 from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
-from pgweigh.counting.counts import Counts
 from pgweigh.model import Case
 from pgweigh.search import reducing
 from pgweigh.search.family import Mutator
@@ -26,8 +25,7 @@ AFRESH = "drop schema public cascade; create schema public;"
 
 def offers(sql, setup=(), mutator=None):
     seed = Mutant.of(Case("test", "title", setup, sql))
-    counts = Counts(instructions=1000, plan=("HashJoin",))
-    return [(seed, each) for each in (mutator or Mutator()).offers(seed, counts)]
+    return [(seed, each) for each in (mutator or Mutator()).offers(seed, ["HashJoin"], 1000)]
 
 
 def play(server, case):
@@ -98,6 +96,15 @@ def test_a_case_that_is_shrunk_no_longer_claims_its_size_and_can_grow_again():
     small = reducing.shrunk(Case("test", "30000 rows", (), "select generate_series(1, 30000);"))
     assert (small.case.title, small.case.sql) == ("500 rows", "select generate_series(1, 500);")
     assert Mutator().resized(small, 0, 7).case.sql == "select generate_series(1, 7);"
+
+
+def test_each_of_a_cases_own_sizes_can_change_alone_and_is_named_as_its_title_does():
+    setup = ("create table t as select generate_series(1, 900) g;",)
+    case = Case("test", "40 nested brackets", setup, "select repeat('(', 40) from t;")
+    rows, brackets = Mutator().with_each_own_size(Mutant.of(case))
+    assert [each.steps[0].key[0] for each in (rows, brackets)] == ["rows", "nested brackets"]
+    smaller = Mutator().resized(brackets, 0, 5).case
+    assert (smaller.title, smaller.setup) == ("5 nested brackets", setup)
 
 
 def test_no_text_makes_a_mutation_or_a_reduction_fail():

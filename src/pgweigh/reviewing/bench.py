@@ -111,7 +111,7 @@ class Bench:
 
     def blame(self, pair: Pair) -> Blame | None:
         """A changed function that explains much of the difference, or else the leading one."""
-        if "instructions" not in self.yardstick.differences(*pair):
+        if not pair.new.functions or "instructions" not in self.yardstick.differences(*pair):
             return None
         work: dict[str, list[int]] = defaultdict(lambda: [0, 0])
         places = {}
@@ -212,7 +212,7 @@ class Bench:
                 parts += [_UNLESS_IT_FAILED.format(case.sql)] * len(own)
                 places.append((case, setup, own))
         batch = Batch(groups[0][0].origin, tuple(map(Part, parts)), groups[0][0].settings)
-        detail = {n for *_, own in places for n in (own[-1:] if seconds else own)}
+        detail = {n for *_, own in places for n in own}
         old, new = self.count(batch, deadline, detail, seconds)
         failed, missing = old.failed & new.failed, Counts(trouble="error")
         for case, setup, own in places:
@@ -225,5 +225,5 @@ class Bench:
                 len(pairs),
             )
             useless = frozenset(n - setup.start for n in setup if n in failed)
-            work = sum(new.parts.get(n, missing).instructions for n in setup)
+            work = sum(self.yardstick.effort(new.parts.get(n, missing)) for n in setup)
             yield Trial(case, tuple(pairs[: crashed + 1]), useless, work)

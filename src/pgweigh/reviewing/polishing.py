@@ -13,7 +13,7 @@ from pgweigh.search import growth, reducing
 from pgweigh.search.contrast import Pair, Trial
 from pgweigh.search.family import Mutator
 from pgweigh.search.frontier import Tried
-from pgweigh.search.sizes import size_mutations, sizes_in
+from pgweigh.search.mutation import Mutant
 
 _ROUND_NANOSECONDS = 200e6
 """Of the counting build's CPU time, which is about twice the timed build's."""
@@ -69,7 +69,7 @@ class Polisher:
         fewer = (
             self.mutator.replayed(tried.mutant, steps[:n] + steps[n + 1 :])
             for n in range(len(steps))
-            if not steps[n].key[1].startswith("own")
+            if not steps[n].is_own
         )
         mutants = list(filter(None, fewer))
         for mutant, trial in zip(
@@ -81,34 +81,29 @@ class Polisher:
 
     def _at_its_size(self, tried: Tried) -> tuple[Tried, Growth | None, Leak | None]:
         """Tries smaller sizes of each step, the last first, and tells of the steepest growth."""
-        metric, found = self.bench.yardstick.leading(*tried.pair), list[Growth]()
-        own = next(size_mutations(tried.mutant.bare), None)
-        if own and not any(step.size for step in tried.mutant.steps):
-            tried = tried._replace(mutant=tried.mutant.then(own, max(sizes_in(tried.mutant.bare))))
-        leak = None
-        for at in (n for n, step in reversed([*enumerate(tried.mutant.steps)]) if step.size):
-            dimension, rungs = tried.mutant.steps[at].key[0], self._ladder(tried, at, metric)
-            if len(ladder := {size: rung.pair for size, rung in rungs.items()}) < 3:
-                continue
-            size = growth.smallest_clear(ladder, self.bench.yardstick)
-            tried = rungs[size] if size < max(ladder) or tried.pair.ran_away else tried
-            if metric != "cpu":
-                found += filter(
-                    None, [growth.growth(ladder, dimension, self.bench.yardstick, metric)]
-                )
-            leak = leak or (growth.leak(ladder, dimension) if metric == "memory" else None)
+        yardstick, ladders = self.bench.yardstick, []
+        metric = yardstick.leading(*tried.pair)
+        for at, step in reversed([*enumerate(tried.mutant.steps)]):
+            if step.size and len(rungs := self._ladder(tried.mutant, at, metric)) > 2:
+                ladder = {size: rung.pair for size, rung in rungs.items()}
+                size = growth.smallest_clear(ladder, yardstick)
+                tried = rungs[size] if size < max(ladder) or tried.pair.ran_away else tried
+                ladders += [(step.key[0], ladder)] * (not step.is_own)
+        # A step may have changed all of the seed's own sizes together.
+        for mutant in self.mutator.with_each_own_size(tried.mutant):
+            rungs = self._ladder(mutant, 0, metric)
+            ladders.append((mutant.steps[0].key[0], {n: each.pair for n, each in rungs.items()}))
+        found = (growth.growth(own, name, yardstick, metric) for name, own in ladders)
+        steepest = max(filter(None, found), key=_steepness, default=None)
+        leaks = (growth.leak(own, name) for name, own in ladders if metric == "memory")
+        return tried, steepest if metric != "cpu" else None, next(filter(None, leaks), None)
 
-        def steepness(each: Growth) -> tuple[float, bool]:
-            return abs(each.exponent - each.baseline_exponent), bool(each.break_even)
-
-        return tried, max(found, key=steepness, default=None), leak
-
-    def _ladder(self, tried: Tried, at: int, metric: str) -> dict[int, Tried]:
+    def _ladder(self, mutant: Mutant, at: int, metric: str) -> dict[int, Tried]:
         """With other sizes for the step at this position."""
-        top = tried.mutant.steps[at].size
+        top = mutant.steps[at].size
         sizes = {*growth.sizes_up_to(top), *(edge for edge in self.mutator.edges if edge < top / 4)}
         sizes |= {growth.size_between(top)} if metric == "memory" else set()
-        mutants = {n: m for n in sorted(sizes) if (m := self.mutator.resized(tried.mutant, at, n))}
+        mutants = {n: m for n in sorted(sizes) if (m := self.mutator.resized(mutant, at, n))}
         trials = self.bench.quickly([each.case for each in mutants.values()], self.soon)
         return {
             size: Tried(mutants[size], trial)
@@ -180,6 +175,10 @@ class Polisher:
             plans=(pair.old.plan, pair.new.plan) if pair.has_new_plan and is_steady else None,
             leak=leak,
         )
+
+
+def _steepness(found: Growth) -> tuple[float, bool]:
+    return abs(found.exponent - found.baseline_exponent), bool(found.break_even)
 
 
 def _excess(pair: Pair) -> int:

@@ -65,7 +65,7 @@ def search(
 def _is_plain(trial: Trial, bench: Bench) -> bool:
     return (
         trial.works
-        and trial.pair.new.work > ENOUGH_WORK
+        and bench.yardstick.effort(trial.pair.new) > ENOUGH_WORK
         and bench.yardstick.score(*trial.pair) > _PLAIN
     )
 

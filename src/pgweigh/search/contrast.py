@@ -31,6 +31,7 @@ _TELLING = {"instructions": 1.0, "cpu": 0.7, "memory": 0.5, "wal_bytes": 0.7, "l
 _TELLING |= {"work": 1.0, "kept": 0.5, "lwlocks": 0.3}
 """The metrics that make a suspect, and how much each weighs. The others only explain."""
 _LEAST_CPU_CHANGE = 0.12
+_INSTRUCTIONS_A_NANOSECOND = 6
 _CPU_NOISE = 0.15
 _SPIN = 200
 """About the instructions of one turn of a loop that waits under a lightweight lock."""
@@ -55,6 +56,10 @@ class Yardstick:
 
     def work(self, counts: Counts) -> int:
         return counts.cpu if self.by_cpu and not counts.instructions else counts.work
+
+    def effort(self, counts: Counts) -> int:
+        """What it costs to count, as if in instructions."""
+        return counts.cpu * _INSTRUCTIONS_A_NANOSECOND if self.by_cpu else counts.work
 
     def _readable(self, old: Counts, new: Counts) -> Collection[str]:
         """A parallel statement spins while its workers start, and shares its rows out by chance."""

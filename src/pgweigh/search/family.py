@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from pgweigh.cases.plain import PLAIN_CASES
 from pgweigh.cases.statements import words
-from pgweigh.counting.counts import Counts
 from pgweigh.search.lists import list_mutations
 from pgweigh.search.mutation import Mutant, Mutation, Step
 from pgweigh.search.objects import object_mutations
 from pgweigh.search.repetition import repetitions
 from pgweigh.search.settings import setting_mutations
 from pgweigh.search.siblings import sibling_mutations
-from pgweigh.search.sizes import size_mutations
+from pgweigh.search.sizes import size_mutations, sizes_in
 from pgweigh.search.tables import row_mutations
 from pgweigh.search.text import Place
 from pgweigh.search.values import value_mutations
@@ -72,7 +73,7 @@ class Mutator:
 
     def _mutations(self, mutant: Mutant, plan: Sequence[str] | None) -> Iterator[Mutation]:
         case = mutant.bare
-        if not any(step.size and not step.key[1].startswith("own") for step in mutant.steps):
+        if not any(step.size and not step.is_own for step in mutant.steps):
             yield from size_mutations(case)
         yield from setting_mutations(case, plan, self.settings, self.given)
         yield from row_mutations(case)
@@ -85,15 +86,16 @@ class Mutator:
         for place in (Place(case, n) for n in makers[-_MOST_PLACES:]):
             yield from list_mutations(place)
             yield from (replace(each, promise=0.3) for each in sibling_mutations(place))
-        damping = 0.3 if any(step.is_last for step in mutant.steps) else 1
-        yield from (replace(m, promise=m.promise * damping) for m in object_mutations(case))
+        # A plain case is there to show what its surroundings cost it.
+        weight = 5 if case in PLAIN_CASES else 0.3 if any(s.is_last for s in mutant.steps) else 1
+        yield from (replace(m, promise=m.promise * weight) for m in object_mutations(case))
 
-    def offers(self, mutant: Mutant, counts: Counts) -> Iterator[Mutation]:
+    def offers(self, mutant: Mutant, plan: Sequence[str], work: int) -> Iterator[Mutation]:
         """Each with a size that keeps the mutant cheap."""
         taken = {step.key[0] for step in mutant.steps}
-        room = max(_LEAST_FACTOR, _FIRST_WORK // max(1, counts.work))
-        for each in self._mutations(mutant, counts.plan):
-            if each.words in taken or (each.multiplies and counts.work > _MOST_MULTIPLIED_WORK):
+        room = max(_LEAST_FACTOR, _FIRST_WORK // max(1, work))
+        for each in self._mutations(mutant, plan):
+            if each.words in taken or (each.multiplies and work > _MOST_MULTIPLIED_WORK):
                 continue
             is_named = not self.stems.isdisjoint(stems(each.words.partition(" in place of")[0]))
             size = min(each.size, room) if each.multiplies else each.size
@@ -108,6 +110,16 @@ class Mutator:
                 return None
             made = made.then(found, step.size)
         return made
+
+    def with_each_own_size(self, mutant: Mutant) -> Iterator[Mutant]:
+        """The same case several times, each with a first step for one of the seed's own sizes."""
+        own = tuple(itertools.takewhile(lambda step: step.is_own, mutant.steps))
+        if start := self.replayed(mutant, own):
+            seed, sizes = Mutant.of(start.bare), sorted(sizes_in(start.bare), reverse=True)
+            singles = list(size_mutations(start.bare))[len(sizes) > 1 :]
+            for mutation, size in zip(singles, sizes, strict=False):
+                steps = *seed.then(mutation, size).steps, *mutant.steps[len(own) :]
+                yield from filter(None, [self.replayed(seed, steps)])
 
     def resized(self, mutant: Mutant, at: int, size: int) -> Mutant | None:
         """With another size for the step at this position."""

@@ -47,16 +47,13 @@ class _Node:
     tried: Tried
     parent: _Node | None
     merits: dict[str, float]
+    work: int
     urge: float = 0.0
     """To try its newest size larger."""
     newest: int = 0
     """The position of the step that sets it apart from its parent."""
     children: int = 0
     offers: list[_Child] | None = None
-
-    @property
-    def work(self) -> int:
-        return max(side.work for side in self.tried.pair)
 
     def excels(self, merit: str) -> bool:
         """Otherwise its last step is just ballast."""
@@ -170,7 +167,8 @@ class Frontier:
             "better": -lean - 0.1 * local,
         }
         steadiness = 0.2 if pair.new.workers else 1
-        node = _Node(tried, parent, {name: steadiness * value for name, value in merits.items()})
+        merits = {name: steadiness * value for name, value in merits.items()}
+        node = _Node(tried, parent, merits, max(map(self.yardstick.effort, pair)))
         for side in pair:
             self._visits.update((side.blocks or {}).keys())
             for block, count in (side.blocks or {}).items():
@@ -278,7 +276,7 @@ class Frontier:
 
     def _offers(self, node: _Node) -> Iterator[_Child]:
         mutant = node.tried.mutant
-        for each in self.mutator.offers(mutant, node.tried.pair.new):
+        for each in self.mutator.offers(mutant, node.tried.pair.new.plan, node.work):
             child, factor = mutant.then(each), each.size if each.multiplies else 1 + bool(each.size)
             if child.bare != mutant.bare:
                 yield _Child(

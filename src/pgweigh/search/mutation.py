@@ -10,6 +10,7 @@ from pgweigh.model import Case
 
 ROWS = 10**7
 """So many rows or calls are still ordinary."""
+OWN = "own size"
 RARE = 0.6
 """The `commonness` of what few would write."""
 
@@ -50,6 +51,11 @@ class Step:
     commonness: float = 1.0
     is_last: bool = False
 
+    @property
+    def is_own(self) -> bool:
+        """It only changes a size that the case had."""
+        return self.key[1].startswith(OWN)
+
     def __str__(self) -> str:
         return f"{self.size:,} {self.key[0]}" if self.size else self.key[0]
 
@@ -81,5 +87,6 @@ class Mutant:
         excess = math.log10(max(1, size / mutation.ordinary))
         step = Step(mutation.key, size, mutation.commonness / (1 + excess), mutation.is_last)
         made = mutation.make(size)
-        phrases = (*self.phrases, *[str(step)] * (made.title == self.bare.title))
+        is_untold = made.title == self.bare.title and made != self.bare
+        phrases = (*self.phrases, *[str(step)] * is_untold)
         return Mutant(self.seed, (*self.steps, step), made, phrases)

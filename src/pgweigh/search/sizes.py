@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from pgweigh.model import Case
-from pgweigh.search.mutation import ROWS, Mutation
+from pgweigh.search.mutation import OWN, ROWS, Mutation
 from pgweigh.search.objects import plural_of_made
 from pgweigh.search.text import COPY_END
 
@@ -33,7 +33,9 @@ def size_mutations(case: Case) -> Iterator[Mutation]:
         words = sizes[chosen[0]]
         ordinary = ROWS if words in ("rows", "iterations") else max(1000, chosen[0])
         make = partial(_scaled, case, chosen)
-        yield Mutation(words, make, 4 * chosen[0], f"own {number}", ordinary, 1, 4 if number else 6)
+        yield Mutation(
+            words, make, 4 * chosen[0], f"{OWN} {number}", ordinary, 1, 4 if number else 6
+        )
 
 
 def sizes_in(case: Case) -> dict[int, str]:
@@ -43,6 +45,8 @@ def sizes_in(case: Case) -> dict[int, str]:
         for match in _SIZE.finditer(text):
             if int(match[1]) >= _LEAST_SIZE:
                 found[int(match[1])] = _what_it_counts(match[0].lower(), text.lower())
+    for number, words in re.findall(r"\b(\d+) ([a-z]+(?: [a-z]+)??s)\b", case.title):
+        found |= {int(number): words} if int(number) in found else {}
     return found
 
 

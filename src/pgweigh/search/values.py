@@ -129,6 +129,7 @@ def _longer(value: str) -> Iterator[tuple[str, str]]:
     opening, inside, closing = bracketed.groups() if bracketed else ("", value, "")
     if not bracketed:
         yield "repetitions in a value", repeated(value)
+        yield "characters in a value", f"rpad('', {NUMBER}, {literal(value)})"
         yield "non-ASCII characters in a value", around("", repeated("é"), value)
     letters = re.search(r"(?<=\")[a-zA-Z](?![^\"]*\"\s*:)", value) or re.search(r"\w", value)
     if letters:
