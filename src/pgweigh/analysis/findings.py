@@ -22,7 +22,7 @@ _KEPT = "select sum(used_bytes) from pg_backend_memory_contexts;"
 _WAL = "select pg_current_wal_insert_lsn()"
 _GAUGES = {
     "time": ("\\timing on", ""),
-    "memory": ("set log_statement_stats = on; set client_min_messages = log; -- resident size", ""),
+    "memory": ("set log_statement_stats = on; set client_min_messages = log;", ""),
     "kept_bytes": (_KEPT, _KEPT),
     "wal_bytes": (f"{_WAL} as start \\gset", f"{_WAL} - :'start';"),
 }
