@@ -36,6 +36,11 @@ def test_bytes_that_the_library_copies_are_work_where_instructions_do_not_differ
     assert list(YARDSTICK.differences(old, new)) == ["work"]
 
 
+def test_a_step_to_another_plan_is_not_called_a_power():
+    counts = ladder(lambda n: 1000 * n * n, lambda n: 1000 * n * n if n < 200 else 10**10 + n)
+    assert growth.growth(counts, "joins", YARDSTICK, "instructions") is None
+
+
 def test_a_constant_factor_has_no_growth():
     counts = ladder(lambda n: 1000 * n, lambda n: 1500 * n)
     assert growth.growth(counts, "rows", YARDSTICK, "instructions") is None

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -44,6 +45,7 @@ def test_a_set_up_loses_what_was_dropped_what_only_refers_to_it_and_others_vacuu
 def test_a_long_statement_of_a_test_is_named_by_what_it_uses():
     sql = "select ntile(3) over (order by a), count(*) from orders o left join orders p using (a);"
     case = Case("test", "select ntile(3) o...", ("create table orders (a int);",), sql)
+    assert with_whole_title(replace(case, sql="select abs(1);")).title == "SELECT using abs()"
     assert with_whole_title(case).title == "SELECT on orders using ntile() and a left join"
 
 

@@ -11,6 +11,7 @@ from pgweigh.model import Suspect
 from pgweigh.reviewing.bench import Group, in_parallel
 from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.sweep import Lead
+from pgweigh.search import reducing
 from pgweigh.search.contrast import Pair
 from pgweigh.search.frontier import Tried
 from pgweigh.search.ordering import grouped, varied
@@ -34,7 +35,7 @@ def differing(
     pool: Sequence[Tried], standing: Sequence[Lead], polisher: Polisher, most: int
 ) -> tuple[list[Suspect], list[str]]:
     """The clearest case of each cause, and the names of the leads for which none stands."""
-    bench, known = polisher.bench, list[Group]()
+    bench, known, of_seeds = polisher.bench, list[Group](), dict[Hashable, Hashable]()
 
     def merit(tried: Tried) -> float:
         strength = min(_GROSS, bench.yardstick.strength(tried.pair))
@@ -49,7 +50,11 @@ def differing(
         return earlier or group
 
     def cause_of(tried: Tried) -> Hashable:
-        return group_of(tried.pair, f"{tried.mutant.seed.origin}: {tried.mutant.seed.title}")
+        """One seed gives one regression and one gain at most."""
+        seed, is_worse = tried.mutant.seed, bench.yardstick.score(*tried.pair) > 0
+        if (key := (seed.id, is_worse)) not in of_seeds:
+            of_seeds[key] = group_of(tried.pair, f"{seed.origin}: {seed.title}")
+        return of_seeds[key]
 
     def best_of(cause: Hashable) -> Suspect | None:
         tries = itertools.islice(
@@ -71,7 +76,7 @@ def differing(
     if keeping and not any(
         own[0].trial.leaks and own[0].pair.hoard > _HOARD for own in groups.values()
     ):
-        groups["kept"] = [min(keeping, key=lambda tried: tried.pair.new.instructions)]
+        groups["kept"] = [min(keeping, key=lambda tried: reducing.length(tried.mutant.bare))]
     leads = grouped(standing, lambda lead: group_of(lead.pair, lead.name))
     found = []
     for cause, suspect in zip(groups, in_parallel(best_of, groups, polisher.at_last), strict=True):

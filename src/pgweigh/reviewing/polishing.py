@@ -39,7 +39,7 @@ class Polisher:
         """None if fresh servers do not show what the search saw."""
         if not self.bench.yardstick.tells_apart(tried.pair):
             is_leak = self._kept_for_good(tried.mutant.case)  # or else a cache
-            return self.verified(tried.mutant.case) if is_leak else None
+            return self.verified(self.reduced(tried)) if is_leak else None
         tried = self._with_fewer_steps(tried)
         tried, found, leak = self._at_its_size(tried)
         case = self.reduced(tried)
@@ -59,7 +59,8 @@ class Polisher:
         if not trial.works:
             return False
         if not self.bench.yardstick.tells_apart(model):
-            return trial.pair.new.changed >= _NEARLY * model.new.changed
+            still_keeps = _excess(trial.pair) >= _NEARLY * max(0, _excess(model))
+            return still_keeps and trial.pair.new.changed >= _NEARLY * model.new.changed
         own, wanted = (self.bench.yardstick.score(*pair) for pair in (trial.pair, model))
         keeps_plans = trial.pair.has_new_plan or not model.has_new_plan
         return keeps_plans and own * wanted >= _NEARLY * wanted * wanted

@@ -78,6 +78,9 @@ def growth(ladder: Ladder, dimension: str, yardstick: Yardstick, metric: str) ->
         values = {n: (old.held, new.held) for n, (old, new) in ladder.items()}
     doubling = (max(values) >> halvings for halvings in reversed(range(4)))
     old, new = _exponents({size: values[size] for size in doubling if size in values})
+    # A step, such as to another plan, gives powers that mean nothing.
+    if max(old, new) > _STEEPEST or (new - old) * last < 0:
+        return None
     if not beyond or (len(beyond) == len(ladder) and abs(new - old) < 0.5):
         return None
     return Growth(dimension, old, new, beyond[-1], ahead[-1] if trades else None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pgweigh.model import Case
 from pgweigh.search.lists import NOT_FUNCTIONS
-from pgweigh.search.tables import tables_of
+from pgweigh.search.tables import all_tables
 from pgweigh.search.text import Place
 
 _PHRASES = {
@@ -41,5 +41,6 @@ def with_whole_title(case: Case) -> Case:
     verb = {"do": "a DO block", "with": "a WITH query", "(": "SELECT"}.get(own[0])
     start = [word for word in own if word not in ("or", "replace", "temp", "temporary", "unique")]
     verb = verb or " ".join(start[: 1 + (own[0] in ("create", "alter", "drop"))]).upper()
-    place = "".join(f" on {table}" for table in list(tables_of(case))[:1])
+    tables = [*filter(all_tables(case).__contains__, own)]
+    place = "".join(f" on {table}" for table in tables[:1])
     return replace(case, title=verb + place + f" using {' and '.join(features)}" * bool(features))
