@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pgweigh.cases.statements import is_query
 from pgweigh.deadline import Deadline
 from pgweigh.model import Case, Growth, Leak, Suspect
 from pgweigh.reviewing.bench import Bench
@@ -158,6 +159,8 @@ class Polisher:
             counts["copied_bytes"] = pair.old.copied, pair.new.copied
         # What a cache keeps, it keeps only once.
         counts.pop("kept", None)
+        if case.once and is_query(case.sql):  # and it takes these locks only to fill the cache
+            counts = {name: each for name, each in counts.items() if not name.endswith("locks")}
         leak, may_leak = None, _excess(pair) and not (pair.ran_away or pair.new.workers)
         if may_leak and (late := self._kept_for_good(case)):
             counts["kept_bytes"] = late.old.kept, late.new.kept
