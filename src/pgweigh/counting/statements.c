@@ -156,12 +156,13 @@ print_work(FILE *out)
 			all, changed, calls[ROLE_LOCK], calls[ROLE_LWLOCK], calls[ROLE_SYNC]);
 }
 
+/* While a timer runs on it, the process's clock advances only at the kernel's ticks. */
 static long
 cpu_nanoseconds(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 

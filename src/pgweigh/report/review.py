@@ -244,7 +244,7 @@ def _causes(finding: Finding) -> Iterator[str]:
 
 def _growth(growth: Growth) -> Iterator[str]:
     def order(exponent: float) -> str:
-        is_whole = abs(exponent - round(exponent)) < 0.25 and exponent < len(_ORDERS) - 1
+        is_whole = abs(exponent - round(exponent)) < 0.25 and round(exponent) < len(_ORDERS)
         return _ORDERS[round(exponent)] if is_whole else f"to the power of {exponent:g}"
 
     before, after = order(growth.baseline_exponent), order(growth.exponent)

@@ -247,7 +247,7 @@ class Frontier:
         small = (n for n in merits if n.work < HEAVY_WORK or not n.parent)
         is_open = (n for n in small if len(n.tried.mutant.steps) < _MOST_STEPS)
         ranked = sorted((n for n in is_open if not n.tried.pair.ran_away), key=value, reverse=True)
-        parents = list(varied(ranked, lambda n: n.tried.mutant.seed.id))[: _PARENTS * self.width]
+        parents = list(varied(ranked, _family))[: _PARENTS * self.width]
         yield from self._children(parents, evenness=2)
 
     def _children(self, parents: Sequence[_Node], evenness: int) -> Iterator[_Child]:
@@ -282,6 +282,12 @@ class Frontier:
                 yield _Child(
                     child, node, len(mutant.steps), _cost(node, child, factor, 1), each.promise
                 )
+
+
+def _family(node: _Node) -> object:
+    """Another value makes another case, where another size makes the same one larger."""
+    mutant = node.tried.mutant
+    return mutant.seed.id, *(step.key for step in mutant.steps[:1] if not step.size)
 
 
 def _cost(parent: _Node, child: Mutant, work_factor: float, set_up_factor: float) -> float:
