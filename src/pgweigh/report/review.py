@@ -261,7 +261,8 @@ def _growth(growth: Growth) -> Iterator[str]:
 
 def _excerpt(sql: str) -> str:
     """The end is what matters, and the whole is in the finding's script."""
-    if sql.count("\n") <= _SHOWN_SQL_LINES and len(sql) < _SHOWN_SQL_LINES * 100:
+    is_short = sql.count("\n") <= _SHOWN_SQL_LINES and len(sql) < _SHOWN_SQL_LINES * 100
+    if is_short and not re.search(r"\S{60}", sql):
         return sql.rstrip()
     sql = re.sub(r"(?is)(from stdin;\n).*?\n(\\\.)", r"\1...\n\2", sql)
     sql = re.sub("'[^']*'", _short_literal, sql)
