@@ -126,8 +126,7 @@ def plan_corpus(
 
 def _verified(bench: Bench, case: Case, deadline: Deadline) -> Suspect | None:
     """None unless fresh servers show a difference."""
-    mutator = Mutator.for_lines([], [], set())
-    suspect = Polisher(bench, mutator, deadline, deadline).verified(case)
+    suspect = Polisher(bench, Mutator(), deadline, deadline).verified(case)
     return suspect if suspect and (suspect.counts or suspect.plans) else None
 
 

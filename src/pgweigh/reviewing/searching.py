@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from pgweigh import hardware
 from pgweigh.deadline import Deadline
@@ -27,10 +27,10 @@ _SECONDS_EACH = 1.5
 
 @dataclass
 class Searched:
-    pool: list[Tried] = field(default_factory=list)
+    pool: list[Tried]
     """The seeds and the mutants that work."""
-    mutants: int = 0
-    limits_crossed: tuple[int, ...] = ()
+    mutants: int
+    limits_crossed: tuple[int, ...]
 
 
 def search(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from pgweigh.cases.plain import PLAIN_CASES
 from pgweigh.cases.statements import words
+from pgweigh.search.growth import HEAVY_WORK
 from pgweigh.search.lists import list_mutations
 from pgweigh.search.mutation import Mutant, Mutation, Step
 from pgweigh.search.objects import object_mutations
@@ -29,7 +30,6 @@ _MOST_LIMITS = 4
 _FIRST_WORK = 30_000_000
 """Counts are exact, so a small mutant tells whether a large one is worth trying."""
 _LEAST_FACTOR = 4
-_MOST_MULTIPLIED_WORK = 100_000_000
 _MOST_PLACES = 3
 _NAMED = 3.0
 """How much more a mutation promises if the patch has one of its words."""
@@ -95,7 +95,7 @@ class Mutator:
         taken = {step.key[0] for step in mutant.steps}
         room = max(_LEAST_FACTOR, _FIRST_WORK // max(1, work))
         for each in self._mutations(mutant, plan):
-            if each.words in taken or (each.multiplies and work > _MOST_MULTIPLIED_WORK):
+            if each.words in taken or (each.multiplies and work > HEAVY_WORK):
                 continue
             is_named = not self.stems.isdisjoint(stems(each.words.partition(" in place of")[0]))
             size = min(each.size, room) if each.multiplies else each.size

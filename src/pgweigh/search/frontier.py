@@ -221,12 +221,12 @@ class Frontier:
         plain = sorted(seeds, key=lambda n: n.work + n.tried.trial.setup_instructions)
         for step, *_ in list(kinds.values())[:_TRANSPLANTS]:
             for node in plain:
-                node.offers = list(self._offers(node)) if node.offers is None else node.offers
-                for child in (each for each in node.offers if each.kind == step.key[0]):
-                    if larger := self.mutator.resized(child.mutant, child.position, step.size):
-                        factor = max(1, step.size / child.mutant.steps[-1].size)
-                        yield _Child(larger, node, child.position, child.cost * math.sqrt(factor))
-                    break
+                child = next((c for c in self._untried(node) if c.kind == step.key[0]), None)
+                if not child:
+                    continue
+                if larger := self.mutator.resized(child.mutant, child.position, step.size):
+                    factor = max(1, step.size / child.mutant.steps[-1].size)
+                    yield _Child(larger, node, child.position, child.cost * math.sqrt(factor))
 
     def _from_best(self, merit: str) -> Iterator[_Child]:
         return self._from_first({n: n.merits[merit] for n in self._nodes if n.excels(merit)})
@@ -254,9 +254,7 @@ class Frontier:
         """The most promising for their cost first. Each further one of a kind counts for less."""
         worths: dict[_Child, float] = {}
         for rank, node in enumerate(parents):
-            if node.offers is None:
-                node.offers = list(self._offers(node))
-            for child in node.offers:
+            for child in self._untried(node):
                 # Every size deserves a try or two, since any may be the one that hurts.
                 hope = _UNTRIED if child.mutant.steps[-1].size else 0
                 tries = self._tries[child.kind]
@@ -270,9 +268,14 @@ class Frontier:
             places[child.kind] += 1
             worths[child] /= math.pow(places[child.kind], 0.3)
         for child in sorted(worths, key=worths.__getitem__, reverse=True):
-            child.parent.offers = [each for each in child.parent.offers or () if each is not child]
+            self._untried(child.parent).remove(child)
             child.parent.children += 1
             yield child
+
+    def _untried(self, node: _Node) -> list[_Child]:
+        if node.offers is None:
+            node.offers = list(self._offers(node))
+        return node.offers
 
     def _offers(self, node: _Node) -> Iterator[_Child]:
         mutant = node.tried.mutant

@@ -36,16 +36,16 @@ _DEPTH = 4
 
 def standalone(case: Case, plans: Sequence[str]) -> Iterator[Mutant]:
     """A case out of a batch, the simplest form first, and as it was counted last."""
-    plain, looped = (inlined(case, with_loops=each) for each in (False, True))
-    again = repeatable(plain)
+    again = repeatable(inlined(case, with_loops=False))
     bare = sliced(unwrapped(again) or again)
     used = {node.partition(" using ")[2].partition(" ")[0] for node in plans}
     is_read = is_query(bare.sql) and Place(bare).word(0) != "explain"
     idle = {n for n, each in enumerate(bare.setup) if is_read and _is_idle_index(each, used)}
-    yield shrunk(generated(sliced(_essential(without(bare, idle)))))
-    yield shrunk(generated(without(bare, idle)))
-    yield shrunk(sliced(looped))
-    forms = [generated(bare), bare, sliced(again), sliced(looped), sliced(repeatable(case))]
+    lean, looped = without(bare, idle), sliced(inlined(case, with_loops=True))
+    yield shrunk(generated(sliced(_essential(lean))))
+    yield shrunk(generated(lean))
+    yield shrunk(looped)
+    forms = [generated(bare), bare, sliced(again), looped, sliced(repeatable(case))]
     forms += [replace(sliced(case), once=True), repeatable(case), replace(case, once=True)]
     yield from map(Mutant.of, forms)
 
