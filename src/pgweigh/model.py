@@ -242,6 +242,8 @@ class Case:
         return hashlib.sha256(content.encode()).hexdigest()[:10]
 
 
+Depth = Literal["whole", "first look", "recheck"]
+"""A first look has no search, and a recheck only tries earlier findings again."""
 FindingKind = Literal["time", "memory", "leak", "wal", "plan", "locks"]
 
 

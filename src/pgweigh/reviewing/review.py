@@ -25,6 +25,7 @@ from pgweigh.model import Case, Manifest, MoreRounds, Survey, Suspect
 from pgweigh.probes.profile import buffers_for
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing.no_code import manifest_if_no_code
+from pgweigh.reviewing.scope import Scope
 from pgweigh.reviewing.surveying import earlier_regressions, survey
 from pgweigh.study import Study
 from pgweigh.workloads.sql.workload import SqlSpec
@@ -43,7 +44,13 @@ def describe_review(study: Study) -> str:
 
 
 def start_review(
-    study: Study, path: Path, progress: Progress, *, command: str = "", scheduler: str | None = None
+    study: Study,
+    path: Path,
+    progress: Progress,
+    *,
+    command: str = "",
+    scheduler: str | None = None,
+    scope: Scope | None = None,
 ) -> None:
     RunDirectory.require_unused(path)
     # Nothing that can be refused must wait for a compile.
