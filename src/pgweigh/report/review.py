@@ -112,7 +112,7 @@ def review_answer(analysis: Analysis, review: Review) -> Iterator[str]:
         yield f"{builds} {' or '.join(kinds)} in {_count(len(troubled), 'case')}."
     for verdict, noun in (("worse", "regression"), ("better", "gain")):
         if own := [finding for finding in review.findings if finding.verdict == verdict]:
-            yield f"On {own[0].build}, {_headline(own[0])}."
+            yield f"On {own[0].build}, {headline(own[0])}."
             if len(own) > 1:
                 more = _count(len(own) - 1, f"more {noun}")
                 yield f"There {'is' if len(own) == 2 else 'are'} {more}."
@@ -158,7 +158,7 @@ def _plans(plans: PlanChanges) -> Iterator[str]:
         yield f"{_count(plans.moved, 'row estimate')} moved{rest}."
 
 
-def _headline(finding: Finding) -> str:
+def headline(finding: Finding) -> str:
     """Such as `"avg(numeric)" is 79% slower`."""
     leader, title = finding.results[0], f'"{finding.title}"'
     if leak := finding.leak:
@@ -201,7 +201,7 @@ def _findings(analysis: Analysis, findings: list[Finding], footnotes: Footnotes)
     for number, finding in enumerate(findings, 1):
         owner = f" on {finding.build}" if len(analysis.builds) > 2 else ""
         yield Text(
-            "paragraph", " ".join([f"{number}. {_headline(finding)}{owner}.", *_causes(finding)])
+            "paragraph", " ".join([f"{number}. {headline(finding)}{owner}.", *_causes(finding)])
         )
         leader = finding.results[0]
         own = [r for r in finding.results if (r.workload, r.step) == (leader.workload, leader.step)]
