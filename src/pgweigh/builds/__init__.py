@@ -1,5 +1,6 @@
 """Releases, sources, patches, compiling and the cache: from a BuildSpec to a Build."""
 
+from pgweigh.builds.applying import DoesNotApply
 from pgweigh.builds.build import Build
 from pgweigh.builds.cache import cache_dir
 from pgweigh.builds.compiling import CompileFailed
@@ -14,6 +15,7 @@ __all__ = [
     "BuildPlan",
     "CacheItem",
     "CompileFailed",
+    "DoesNotApply",
     "Layouts",
     "Tree",
     "cache_dir",

@@ -16,6 +16,10 @@ _MOST_FUZZ = 2
 _REBASE = "Rebase the patch, or choose the base that it was made for."
 
 
+class DoesNotApply(BadInput):
+    """The patch is sound, but not for this source."""
+
+
 def apply_patch(snapshot: SourceTree, patch: Patch) -> SourceTree:
     liberties: dict[str, list[str]] = {}
     before = snapshot
@@ -62,7 +66,7 @@ class _Edit:
                 "The source lacks that commit, or later ones conflict with its revert. "
                 f"Revert those first, or compare -b {commit}^ -b {commit}."
             )
-        return BadInput(
+        return DoesNotApply(
             f"patch does not apply to {self.snapshot.label}: {problem}",
             detail="\n".join(_base_warning(self.snapshot, self.patch)) or None,
             hint=hint,
