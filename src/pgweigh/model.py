@@ -59,6 +59,10 @@ class Note:
     build: str | None = None
     level: Literal["info", "warning", "voids"] = "info"
     """A `warning` is shown loudly. `voids` also makes the verdicts it matches `unclear`."""
+    hint: str = ""
+    """What the user can do about it, which no reply holds. `RUN` stands for the run directory."""
+    failed: bool = False
+    """The step itself failed on `build`."""
 
 
 @dataclass(frozen=True)

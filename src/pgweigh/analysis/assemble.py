@@ -9,7 +9,7 @@ from dataclasses import replace
 from pgweigh.analysis.applications import on_the_rest
 from pgweigh.analysis.builds import build_notes
 from pgweigh.analysis.coverage import coverage_notes, coverage_of, reached_in
-from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts, wording
+from pgweigh.analysis.notes import NoteIndex, hints, listed, loud_texts, texts, wording
 from pgweigh.analysis.points import PointRecords, gather
 from pgweigh.analysis.profiles import profile_differences
 from pgweigh.analysis.summary import summaries
@@ -53,6 +53,7 @@ def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
         results=results,
         notes=texts(notes),
         warnings=loud_texts(notes),
+        hints=hints(notes),
         checks=tuple(checks.values()),
         failures=tuple(_failures(records)),
         trends=tuple(trends(results)),

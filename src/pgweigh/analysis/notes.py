@@ -39,7 +39,11 @@ def wording(note: Note) -> str:
 
 
 def texts(notes: Iterable[Note]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(wording, notes)))
+    return tuple(dict.fromkeys(wording(note) for note in notes if note.text))
+
+
+def hints(notes: Iterable[Note]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note.hint for note in notes if note.hint))
 
 
 def loud_texts(notes: Iterable[Note]) -> tuple[str, ...]:

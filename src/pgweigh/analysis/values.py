@@ -85,6 +85,10 @@ class Result:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     """Those of `notes` that must not be overlooked."""
+    hints: tuple[str, ...] = ()
+    """For whoever made the run, and not for the readers of its report."""
+    failed_on: tuple[str, ...] = ()
+    """The builds on which the step failed."""
     observations: tuple[Observation, ...] = field(default=(), repr=False)
     screened: bool = False
     """What made a case a suspect in a review. It gives no verdict."""
@@ -345,6 +349,7 @@ class Analysis:
     """None if it is known for no build that changes the source."""
     review: Review | None = None
     summary: tuple[Summary, ...] = ()
+    hints: tuple[str, ...] = ()
     outlines: dict[Point, Outline] = field(default_factory=dict, repr=False)
 
     @property

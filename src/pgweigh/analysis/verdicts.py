@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pgweigh import stats
 from pgweigh.analysis import applications, cells
 from pgweigh.analysis.builds import can_relink, same_code
-from pgweigh.analysis.notes import NoteIndex, listed, loud_texts, texts
+from pgweigh.analysis.notes import NoteIndex, hints, listed, loud_texts, texts
 from pgweigh.analysis.points import PointRecords, counted_rounds
 from pgweigh.analysis.values import Observation, Result, Verdict
 from pgweigh.model import BuildInfo, Manifest, Metric, Note
@@ -93,6 +93,7 @@ class PointResults:
             metric.better,
             rounds=len(pairs),
             voided=any(note.level == "voids" for note in notes),
+            failed_on=tuple(dict.fromkeys(n.build for n in notes if n.failed and n.build)),
             over_layouts=relinked and can_relink(context.builds[0], build),
             method=metric.method,
             host=self.records.host,
@@ -129,7 +130,7 @@ class PointResults:
             notes.append(Note(applications.on_row(usage)))
         if metric.name == "time" and names[0] == manifest.builds[0].name:
             result = replace(result, cure=self._cures.get((step, build.name)))
-        return replace(result, notes=texts(notes), warnings=loud_texts(notes))
+        return replace(result, notes=texts(notes), warnings=loud_texts(notes), hints=hints(notes))
 
     def _why_no_value(self) -> str:
         ending = self.records.ending

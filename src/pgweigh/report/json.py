@@ -31,6 +31,7 @@ def render_json(analysis: Analysis) -> str:
         "summary": analysis.summary,
         "notes": analysis.notes,
         "warnings": analysis.warnings,
+        "hints": analysis.hints,
         "checks": analysis.checks,
         "failures": analysis.failures,
         "trends": analysis.trends,
