@@ -69,7 +69,7 @@ class Contents:
         self.series = series
         self.noun = "commit" if series.kind == "history" else "patch"
         names = [*(entry.name for entry in series.entries), *series.waiting]
-        self.directories = {
+        self.directories: set[str | Path] = {
             series.directory.absolute(),
             series.directory.resolve(),
             *(os.path.dirname(name) for name in names if name.startswith("/")),  # noqa: PTH120

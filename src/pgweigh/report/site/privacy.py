@@ -11,7 +11,6 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pgweigh.passwords import Passwords
-from pgweigh.report.labels import valid_unicode
 
 T = TypeVar("T")
 
@@ -109,5 +108,5 @@ def _forms(host: str) -> set[str]:
 def _visible(text: str) -> str:
     if text.isprintable():
         return text
-    text = valid_unicode(text).replace("\r\n", "\n")
+    text = re.sub("[\ud800-\udfff]", "\ufffd", text).replace("\r\n", "\n")
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
