@@ -62,7 +62,7 @@ def test_both_sides_of_a_limit_in_the_patch_are_tried():
 
 
 def test_the_seed_decides_the_mutants():
-    def titles(seed):
-        return [tried.mutant.case.title for tried in search(quadratic, seed).pool]
+    def steps(seed):
+        return [tried.mutant.steps for tried in search(quadratic, seed).pool]
 
-    assert titles(1) == titles(1) != titles(2)
+    assert steps(1) == steps(1) != steps(2)

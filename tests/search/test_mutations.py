@@ -72,7 +72,7 @@ def test_each_kind_of_mutation_gives_a_case_that_runs(server, sql, setup, kinds)
 def test_a_long_list_leaves_the_script_short_and_can_be_timed(weigh):
     seed, mutation = next(each for each in offers(JOIN, TABLES) if each[1].words == "conditions")
     case = seed.then(mutation, 500).case
-    assert (case.title, reducing.length(case) < 500) == ("title, with 500 conditions", True)
+    assert reducing.length(case) < 500
     (result,) = weigh(marked_script(case, 2)).results
     assert result.value > 0
 

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -8,7 +7,6 @@ from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
 from pgweigh.model import Case
 from pgweigh.search import reducing
-from pgweigh.search.titles import with_whole_title
 
 HELPER = re.compile(r"\b(list|for_each|run|plan|answer)\(")
 
@@ -40,13 +38,6 @@ def test_a_set_up_loses_what_was_dropped_what_only_refers_to_it_and_others_vacuu
     )
     case = next(reducing.standalone(Case("test", "title", setup, "select a from t;"), ())).case
     assert case.setup == ("create table t (a int);", "vacuum analyze t;")
-
-
-def test_a_long_statement_of_a_test_is_named_by_what_it_uses():
-    sql = "select ntile(3) over (order by a), count(*) from orders o left join orders p using (a);"
-    case = Case("test", "select ntile(3) o...", ("create table orders (a int);",), sql)
-    assert with_whole_title(replace(case, sql="select abs(1);")).title == "SELECT using abs()"
-    assert with_whole_title(case).title == "SELECT on orders using ntile() and a left join"
 
 
 def test_simpler_forms_lack_a_clause_an_item_or_the_idle_columns():

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from pgweigh.analysis.notes import listed
 from pgweigh.corpus import shapes
 from pgweigh.corpus.clauses import Writer
 from pgweigh.corpus.description import Schema
@@ -30,6 +31,17 @@ _SETTINGS = (
     ("join_collapse_limit = 1", "from_collapse_limit = 1"),
     _PARTITIONWISE,
 )
+_SHAPE_WORDS = {
+    "extremes": "min() or max()",
+    "first rows": "LIMIT",
+    "common table": "WITH query",
+    "recursion": "WITH RECURSIVE",
+    "distinct": "DISTINCT",
+    "joined aggregate": "join with an aggregate",
+    "grouping": "GROUP BY",
+    "window": "window function",
+    "partitions": "query over partitions",
+}
 _CLAUSE = re.compile(
     r"""('[^']*'|"[^"]*"|distinct from|(?:left|right|full) join)"""
     r"| (?=(?:from|where|(?:left |right |full )?join|group by|order by|having|union) )"
@@ -47,8 +59,10 @@ class Query:
     @property
     def title(self) -> str:
         """It holds no value, so a bundle can keep it."""
-        more = " and others" * (len(self.tables) > 2)
-        return f"{self.shape} on {', '.join(self.tables[:2])}{more}"
+        shape = _SHAPE_WORDS.get(self.shape, self.shape)
+        more = f" and {len(self.tables) - 2} more" if self.tables[3:] else ""
+        tables = ", ".join(self.tables[:2]) + more if more else listed(self.tables)
+        return f"{shape} on {tables}"
 
     @property
     def laid_out(self) -> str:

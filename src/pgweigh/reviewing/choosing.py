@@ -76,7 +76,7 @@ def differing(
     if keeping and not any(
         own[0].trial.leaks and own[0].pair.hoard > _HOARD for own in groups.values()
     ):
-        groups["kept"] = [min(keeping, key=lambda tried: reducing.length(tried.mutant.bare))]
+        groups["kept"] = [min(keeping, key=lambda tried: reducing.length(tried.mutant.case))]
     leads = grouped(standing, lambda lead: group_of(lead.pair, lead.name))
     found = []
     for cause, suspect in zip(groups, in_parallel(best_of, groups, polisher.at_last), strict=True):
@@ -89,14 +89,13 @@ def differing(
 
 def _is_source(lead: Lead, tried: Tried) -> bool:
     seed = tried.mutant.seed
-    is_cut = lead.title.endswith("...") and lead.batch.parts[lead.index].sql in seed.sql
-    return lead.batch.origin == seed.origin and (is_cut or lead.title == seed.title)
+    return (lead.batch.origin, lead.title) == (seed.origin, seed.title)
 
 
 def _plainness(tried: Tried) -> float:
     """A test's statement was written to be odd."""
     is_test = "/" in tried.mutant.seed.origin
-    length = len(tried.mutant.bare.setup) / _LONG_SETUP
+    length = len(tried.mutant.case.setup) / _LONG_SETUP
     return tried.mutant.commonness / (1 + length + _TEST * is_test)
 
 
@@ -104,7 +103,7 @@ def busy(pool: Sequence[Tried], known: Sequence[Suspect], polisher: Polisher) ->
     """Those that only a clock can judge, in changed code that no suspect has a claim on."""
     bench, claimed = polisher.bench, {name for each in known for name in each.changed_functions}
     alike = (t for t in pool if not (t.pair.ran_away or bench.yardstick.tells_apart(t.pair)))
-    short = (t for t in alike if len(t.mutant.bare.setup) <= _LONG_SETUP / 2)
+    short = (t for t in alike if len(t.mutant.case.setup) <= _LONG_SETUP / 2)
     fresh = (t for t in short if not claimed.issuperset(bench.changed_in(t.pair)))
     needy = sorted(
         (t for t in fresh if _need_of_a_clock(t) > _BUSY_SHARE), key=_need_of_a_clock, reverse=True

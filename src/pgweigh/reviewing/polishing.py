@@ -15,6 +15,7 @@ from pgweigh.search.contrast import Pair, Trial
 from pgweigh.search.family import Mutator
 from pgweigh.search.frontier import Tried
 from pgweigh.search.mutation import Mutant
+from pgweigh.search.titles import titled
 
 _ROUND_NANOSECONDS = 200e6
 """Of the counting build's CPU time, which is about twice the timed build's."""
@@ -46,7 +47,7 @@ class Polisher:
         case = self.reduced(tried)
         suspect = self.verified(case)
         if not _differs(suspect) and case.id != tried.mutant.case.id:
-            suspect = self.verified(tried.mutant.case)
+            suspect = self.verified(titled(tried.mutant, tried.mutant.case))
         if not (suspect and _differs(suspect)):
             return None
         return replace(
@@ -130,7 +131,7 @@ class Polisher:
             if not (found := [c for c in found if reducing.length(c) < reducing.length(case)]):
                 break
             case = min(found, key=reducing.length)
-        return reducing.tidied(case)
+        return titled(tried.mutant, reducing.tidied(case))
 
     def _kept_for_good(self, case: Case) -> Pair | None:
         """A typical late execution, if in all of them the same build keeps more."""

@@ -21,7 +21,6 @@ from pgweigh.search.mutation import Mutant
 from pgweigh.search.ordering import grouped, interleaved, varied
 from pgweigh.search.repetition import with_errors_caught
 from pgweigh.search.settings import without_workers
-from pgweigh.search.titles import with_whole_title
 
 _MOST_PLAIN_SEEDS = 36
 _SHORTLIST = 300
@@ -55,16 +54,16 @@ def seeds(
     while waiting and deadline.remaining() > 0:
         forms = {}
         for key, own in waiting.items():
-            if form := next((each for each in own if each.bare.id not in seen), None):
-                seen.add(form.bare.id)
+            if form := next((each for each in own if each.case.id not in seen), None):
+                seen.add(form.case.id)
                 forms[key] = form
         trials = bench.quickly([form.case for form in forms.values()], deadline)
         for (key, form), trial in zip(forms.items(), trials, strict=True):
             if _is_like(trial, leads[key].pair, bench, is_plain=key not in differing):
                 seed, bare = (
-                    reducing.without(c, trial.failed_setup) for c in (form.seed, form.bare)
+                    reducing.without(c, trial.failed_setup) for c in (form.seed, form.case)
                 )
-                found[key] = Tried(replace(form, seed=seed, bare=bare), trial)
+                found[key] = Tried(replace(form, seed=seed, case=bare), trial)
         waiting = {key: waiting[key] for key in forms if key not in found}
     chosen = [found[key] for key in leads if key in found]
     trials = bench.quickly(PLAIN_CASES * (len(swept.inside) > _EVERYWHERE), deadline)
@@ -145,15 +144,14 @@ def _fitness(lead: Lead) -> tuple[bool, float]:
 
 def _forms(lead: Lead, *, is_plain: bool) -> Iterator[Mutant]:
     """Only a case that differs is worth a long set-up."""
-    own = with_whole_title(lead.case)
-    own = with_errors_caught(own) if lead.pair.new.trouble else own
+    own = with_errors_caught(lead.case) if lead.pair.new.trouble else lead.case
     cases = [*[without_workers(own)] * bool(lead.pair.new.workers), own]
     plans = *lead.pair.old.plan, *lead.pair.new.plan
     forms = interleaved(reducing.standalone(case, plans) for case in cases)
-    distinct = (equal[0] for equal in grouped(forms, lambda form: form.bare.id).values())
+    distinct = (equal[0] for equal in grouped(forms, lambda form: form.case.id).values())
     if not is_plain:
         return distinct
-    short = (m for m in distinct if len(m.bare.setup) <= _LONG_SETUP and m.bare.sql[:1] != "\\")
+    short = (m for m in distinct if len(m.case.setup) <= _LONG_SETUP and m.case.sql[:1] != "\\")
     return itertools.islice(short, _FORMS_OF_A_PLAIN_CASE)
 
 

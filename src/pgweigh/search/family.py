@@ -72,7 +72,7 @@ class Mutator:
         return sorted({limit + offset for limit in self.limits for offset in (-1, 0, 1)})
 
     def _mutations(self, mutant: Mutant, plan: Sequence[str] | None) -> Iterator[Mutation]:
-        case = mutant.bare
+        case = mutant.case
         if not any(step.size and not step.is_own for step in mutant.steps):
             yield from size_mutations(case)
         yield from setting_mutations(case, plan, self.settings, self.given)
@@ -115,8 +115,8 @@ class Mutator:
         """The same case several times, each with a first step for one of the seed's own sizes."""
         own = tuple(itertools.takewhile(lambda step: step.is_own, mutant.steps))
         if start := self.replayed(mutant, own):
-            seed, sizes = Mutant.of(start.bare), sorted(sizes_in(start.bare), reverse=True)
-            singles = list(size_mutations(start.bare))[len(sizes) > 1 :]
+            seed, sizes = Mutant.of(start.case), sorted(sizes_in(start.case), reverse=True)
+            singles = list(size_mutations(start.case))[len(sizes) > 1 :]
             for mutation, size in zip(singles, sizes, strict=False):
                 steps = *seed.then(mutation, size).steps, *mutant.steps[len(own) :]
                 yield from filter(None, [self.replayed(seed, steps)])

@@ -102,7 +102,7 @@ class Frontier:
 
     def plant(self, seeds: Iterable[Tried]) -> None:
         for seed in seeds:
-            self._seen.add(seed.mutant.bare.id)
+            self._seen.add(seed.mutant.case.id)
             node = self._add(seed, None)
             if seed.mutant.steps and self.yardstick.tells_apart(seed.pair):  # it was shrunk
                 node.urge = 1 + node.merits["worse"]
@@ -125,10 +125,10 @@ class Frontier:
         for share, children in lanes:
             left += share * budget
             while left > 0 and (child := next(children, None)):
-                if child.cost < budget and (key := child.mutant.bare.id) not in self._seen:
+                if child.cost < budget and (key := child.mutant.case.id) not in self._seen:
                     self._seen.add(key)
                     self._waiting.append(child)
-                    shared = split_setup(child.mutant.bare)[0]
+                    shared = split_setup(child.mutant.case)[0]
                     is_extra = shared not in set_ups and child.cost < _SESSION_WORK
                     left -= min(child.cost + is_extra * _SESSION_WORK, budget / 6)
                     set_ups.add(shared)
@@ -281,7 +281,7 @@ class Frontier:
         mutant = node.tried.mutant
         for each in self.mutator.offers(mutant, node.tried.pair.new.plan, node.work):
             child, factor = mutant.then(each), each.size if each.multiplies else 1 + bool(each.size)
-            if child.bare != mutant.bare:
+            if child.case != mutant.case:
                 yield _Child(
                     child, node, len(mutant.steps), _cost(node, child, factor, 1), each.promise
                 )
@@ -294,7 +294,7 @@ def _family(node: _Node) -> object:
 
 
 def _cost(parent: _Node, child: Mutant, work_factor: float, set_up_factor: float) -> float:
-    shared = split_setup(parent.tried.mutant.bare)[0]
-    is_apart = child.bare.once or split_setup(child.bare)[0] != shared
+    shared = split_setup(parent.tried.mutant.case)[0]
+    is_apart = child.case.once or split_setup(child.case)[0] != shared
     set_up = _SESSION_WORK + set_up_factor * parent.tried.trial.setup_instructions
     return _TRIAL_WORK + 2 * work_factor * parent.work + is_apart * set_up

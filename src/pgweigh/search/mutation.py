@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pgweigh.model import Case
 
@@ -56,26 +56,16 @@ class Step:
         """It only changes a size that the case had."""
         return self.key[1].startswith(OWN)
 
-    def __str__(self) -> str:
-        return f"{self.size:,} {self.key[0]}" if self.size else self.key[0]
-
 
 @dataclass(frozen=True)
 class Mutant:
     seed: Case
     steps: tuple[Step, ...]
-    bare: Case
-    """Its title has only what the steps changed in the seed's own words."""
-    phrases: tuple[str, ...] = ()
+    case: Case
 
     @staticmethod
     def of(seed: Case) -> Mutant:
         return Mutant(seed, (), seed)
-
-    @property
-    def case(self) -> Case:
-        ending = f", with {' and '.join(self.phrases)}" * bool(self.phrases)
-        return replace(self.bare, title=self.bare.title + ending)
 
     @property
     def commonness(self) -> float:
@@ -86,7 +76,4 @@ class Mutant:
         size = mutation.size if size is None else size
         excess = math.log10(max(1, size / mutation.ordinary))
         step = Step(mutation.key, size, mutation.commonness / (1 + excess), mutation.is_last)
-        made = mutation.make(size)
-        is_untold = made.title == self.bare.title and made != self.bare
-        phrases = (*self.phrases, *[str(step)] * is_untold)
-        return Mutant(self.seed, (*self.steps, step), made, phrases)
+        return Mutant(self.seed, (*self.steps, step), mutation.make(size))

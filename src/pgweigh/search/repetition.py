@@ -152,8 +152,7 @@ def _guarded(main: Place) -> str:
 def with_errors_caught(case: Case) -> Case:
     """A case that works, from one whose statement fails."""
     main = Place(case)
-    made = main.rewritten(loop(_guarded(main), _FIRST_TURNS))
-    return replace(made, title=f"{case.title}, which fails")
+    return main.rewritten(loop(_guarded(main), _FIRST_TURNS))
 
 
 def _for_many_rows(main: Place) -> Iterator[Mutation]:
