@@ -8,6 +8,8 @@ import time
 
 import psutil
 
+from pgweigh.report.advice import advice
+
 PGWEIGH = [sys.executable, "-m", "pgweigh"]
 
 
@@ -68,4 +70,4 @@ def steps(run):
 
 
 def all_notes(run):
-    return " ".join(run.report("text").split())
+    return " ".join(" ".join([run.report("text"), *advice(run.analysis, run.directory)]).split())

@@ -311,6 +311,8 @@ class Suspect:
     """For a query of the corpus, both plans as EXPLAIN prints them."""
     commonness: float = 1.0
     """Less, the less its input is like what anyone runs."""
+    places: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """For a profile, the file and line of each function of the build's own that it executes."""
 
 
 @dataclass(frozen=True)
@@ -360,6 +362,7 @@ class Survey:
     earlier: tuple[str, ...] | None = None
     """The titles of the regressions of the review that --since names."""
     plans: PlanChanges = PlanChanges()
+    depth: Depth = "whole"
 
 
 @dataclass(frozen=True)
@@ -371,6 +374,7 @@ class Problem:
     build: str
     kind: Literal["crash", "error", "endless", "different", "skipped"]
     detail: str
+    case: Case | None = None
 
 
 @dataclass(frozen=True)

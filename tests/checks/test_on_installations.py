@@ -5,6 +5,7 @@ import re
 
 import pytest
 from planted import write_patch
+from support import all_notes
 
 from pgweigh import api
 from pgweigh.checks import memory
@@ -77,9 +78,7 @@ def test_each_check_passes_a_harmless_build_and_fails_one_that_changes_a_result(
     assert "\n on\n" in logs["differential", "good"]
     assert run.exit_status() == 1
     assert not run.results
-    assert all(
-        c.log in run.report("markdown").replace("\\", "") for c in run.checks if not c.passed
-    )
+    assert all(c.log in all_notes(run) for c in run.checks if not c.passed)
 
 
 def test_an_upgrade_of_the_studys_schema_is_compared_with_the_baselines(check, log_of):

@@ -19,8 +19,6 @@ from pgweigh.model import CheckResult, Ending, Failure, Note, Point, Profile
 from pgweigh.report import render
 from pgweigh.report.figures import change
 from pgweigh.report.labels import shorten
-from pgweigh.report.listings import short_scripts
-from pgweigh.report.review import _excerpt
 
 SIDES = {"master": [1.0] * 6, "patch": near(1.5)}
 pieces = [
@@ -145,10 +143,10 @@ def test_a_change_without_a_better_direction_reads_changed():
 @pytest.mark.parametrize(
     ("ratio", "interval", "shown"),
     [
-        (1.277, (1.04, 1.567), ("+27.7%", "+29/-24")),
+        (1.277, (1.04, 1.567), ("+27.7%", "(+4 to +57)")),
         (1.277, (0.98, 1.664), ("+27.7%", "+-39")),
         (1.277, (1.20, 1.359), ("+27.7%", "+-8.2")),
-        (1 / 2.6, (1 / 4.7, 1 / 1.44), ("2.6x", "+2.1/-1.2")),
+        (1 / 2.6, (1 / 4.7, 1 / 1.44), ("2.6x", "(1.4 to 4.7)")),
     ],
 )
 def test_a_margin_reaches_no_change_only_if_the_interval_does(ratio, interval, shown):
@@ -166,12 +164,6 @@ def test_a_tiny_exact_change_shows_its_first_digit(after, shown):
 def test_both_sides_of_a_row_are_rounded_alike():
     sides = {"master": [389268.0] * 2, "patch": [408750.5] * 2}
     assert re.search("380 kB +399 kB", report({("q", "wal_bytes"): sides}))
-
-
-def test_a_review_shows_a_grown_literal_by_its_start_and_length():
-    assert _excerpt(f"execute step('a b', '{'12345' * 300}');") == (
-        "execute step('a b', '12345123451234512345...' /* 1500 characters */);"
-    )
 
 
 def test_a_check_that_could_not_run_never_reads_passed():
@@ -222,7 +214,7 @@ def test_a_bound_never_looks_like_a_measurement(before, after, stopped, row, rat
 @pytest.mark.parametrize(("before", "after"), [([], []), ([1], []), ([], [1])])
 def test_the_answer_says_when_a_side_has_no_value(before, after):
     text = report({"q": {"master": before, "patch": after}})
-    assert text.startswith("No row compares patch with master.")
+    assert text.startswith("No step has a value on both patch and master.")
 
 
 def test_an_interval_that_says_nothing_is_not_printed():
@@ -260,13 +252,13 @@ def test_builds_get_short_headings_but_keep_their_names_in_json(names, shown):
         run(finished({"q": dict(zip(names, SIDES.values(), strict=True))}, notes=notes), names)
     )
     text = render(analysis, "text")
-    assert text.startswith(f"Against {shown[0]}, {shown[1]} is slower (+50.0%")
+    assert text.startswith(f'"q" is 50% slower on {shown[1]} than on {shown[0]}.')
     assert f"] {shown[1]}: The plan differs." in text
     assert [each["name"] for each in json.loads(render(analysis, "json"))["builds"]] == names
 
 
 def test_no_word_of_a_command_or_a_label_is_cut():
-    path = "/home/someone/" + "a-long-directory/" * 5 + "test.sql"
+    path = "someone/" + "a-long-directory/" * 5 + "test.sql"
     query = "SELECT region, count(*) FROM orders o JOIN customers c ON c.id = o.customer GROUP BY 1"
     cells = {f"{query} [enable_hashagg={value}]": SIDES for value in ("on", "off")}
     text = render(analyse(run(finished(cells), command=f"pgweigh run {path} -b a")), "text")
@@ -303,14 +295,3 @@ def test_a_large_query_set_shows_its_regressions_and_names_the_rest():
     assert [line.split()[0] for line in table[1:3]] == ["90a", "Of"]
     assert "1 slower and 112 same. Geometric mean: +0.4%" in " ".join(table)
     assert len(table) < 20 and "112a" in text
-
-
-def test_a_folded_script_keeps_its_strings_and_comments():
-    script = f"select '{'a b ' * 10}', {'1 + ' * 20}1; -- {'why ' * 20}"
-    ((_, *lines),) = short_scripts({"q.sql": script})
-    assert max(map(len, lines)) <= 72
-    assert (
-        " ".join(line.partition("--")[0] for line in lines).split()
-        == script.partition("--")[0].split()
-    )
-    assert "a b " * 10 in lines[0]

@@ -45,7 +45,7 @@ def frames(page):
 @in_both
 def test_the_first_screen_has_the_answer_and_the_regressions(show):
     page = show(releases())
-    assert "in WAL bytes, worse in 2 of 8 rows" in page.inner_text("#answer")
+    assert "more WAL, the largest of 2 changes" in page.inner_text("#answer")
     assert column(page, "outcome")[:3] == ["worse", "worse", "faster"]
     assert (column(page, "build")[0], column(page, "metric")[0]) == ("18", "WAL bytes")
     assert is_on_screen(page.locator("tr.result").nth(1))

@@ -108,7 +108,7 @@ def test_a_quadratic_cost_that_no_case_shows_is_searched_out(review, server, mon
     growth = found.findings[0].growth
     assert (found.findings[0].verdict, growth.baseline_exponent, growth.exponent) == ("worse", 1, 2)
     assert (growth.dimension.endswith("in a value"), found.limits) == (True, (40,))
-    assert "the growth is linear before and quadratic after" in words(run)
+    assert "the work is linear on 18 and quadratic on p" in words(run)
     with Psql(server.build, server) as psql:
         assert not psql.send([encode(found.findings[0].script)], "the finding's script").errors
 
@@ -139,10 +139,11 @@ def test_what_goes_wrong_on_the_patched_side_comes_first_and_a_leak_is_found(rev
     kinds = {"crash": "crash", "error": "error", "different": "different", "order": "different"}
     assert {problem.step: problem.kind for problem in found.problems} == kinds
     assert all((run.directory / problem.reproducer).is_file() for problem in found.problems)
+    assert all(steps[problem.step].strip() in problem.script for problem in found.problems)
     assert [problem.step for problem in found.skipped] == ["newer"]
     (leak,) = (finding.leak for finding in found.findings if finding.kind == "leak")
     assert (leak.context, leak.bytes >= 1000) == ("TopMemoryContext", True)
-    assert words(run).index("p crashes in tiny: crash") < words(run).index("Regressions")
+    assert words(run).index('"crash" (tiny) crashes on p') < words(run).index("Regressions")
     assert ([check.passed for check in run.checks], run.exit_status()) == ([False], 1)
 
 

@@ -82,7 +82,7 @@ def test_a_query_that_changes_the_session_runs_once_however_it_is_hidden(weigh):
         ["18"],
     )
     assert repeated(run) == [False, False, False, False, True]
-    assert "A repeat would do other work" in all_notes(run)
+    assert "A second execution would do different work" in all_notes(run)
 
 
 def test_a_function_with_a_long_loop_is_repeated(weigh):

@@ -58,8 +58,9 @@ def on_the_rest(usages: Sequence[Usage]) -> Iterator[Note]:
         yield Note(text, level="warning" if usage.fails_on else "info")
     for reason, own in rest.items():
         text = f"Not run: {counted(len(own), 'more shape')} ({shares.in_words(own)}). "
-        text += f"For each, {reason}; --format json lists them."
-        yield Note(text, level="warning" if own[0].fails_on else "info")
+        text += f"For each, {reason}."
+        hint = "To list every shape, run: pgweigh report RUN --format json"
+        yield Note(text, level="warning" if own[0].fails_on else "info", hint=hint)
     untimed = [usage for usage in usages if not (usage.reason or usage.step)]
     if same := [usage for usage in untimed if not usage.plan_changed]:
         yield Note(
@@ -69,6 +70,7 @@ def on_the_rest(usages: Sequence[Usage]) -> Iterator[Note]:
     if changed := [usage for usage in untimed if usage.plan_changed]:
         yield Note(
             f"Not timed: {counted(len(changed), 'more shape')} whose plan changed "
-            f'({shares.in_words(changed)}). Raise "shapes" in a study file.',
+            f"({shares.in_words(changed)}).",
+            hint='To time more shapes, raise "shapes" in a study file.',
             level="warning",
         )

@@ -19,6 +19,8 @@ from pgweigh.analysis.verdicts import Context, PointResults
 from pgweigh.errors import BadInput
 from pgweigh.model import BuildInfo, CheckResult, Machine, Manifest, Note, Point, RunData
 
+GO_ON = "To go on, run: pgweigh resume RUN"
+
 
 def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
     """Compares every build with `baseline`, by default the first."""
@@ -120,22 +122,25 @@ def _never_quiet_notes(disturbed: Sequence[DisturbedRound], points: int) -> Iter
         count = sum(r.counted and r.purpose in ("timing", "layout") for r in disturbed)
         text = (
             f"The machine was never quiet for long{where}, so disturbed rounds were counted, "
-            f"{count} in all. Stop other work, and run again."
+            f"{count} in all."
         )
-        yield Note(text, level="warning")
+        hint = "For narrower intervals, stop other work and run: pgweigh run RUN"
+        yield Note(text, level="warning", hint=hint)
 
 
 def _progress_notes(records: Sequence[PointRecords]) -> Iterator[Note]:
     if unfinished := [point.point for point in records if point.ending is None]:
         which = f" ({listed(unfinished)})" if len(records) > 1 else ""
-        yield Note(f"The run is unfinished{which}; `pgweigh resume` goes on.", level="warning")
+        yield Note(f"The run is unfinished{which}.", level="warning", hint=GO_ON)
     skipped = [
         point.point
         for point in records
         if point.ending and point.ending.reason == "time limit" and not point.rounds
     ]
     if skipped:
-        yield Note(f"The time limit came before any round of {listed(skipped)}.", level="warning")
+        hint = "To measure the rest, run: pgweigh resume RUN --max-time 10m"
+        text = f"The time limit came before any round of {listed(skipped)}."
+        yield Note(text, level="warning", hint=hint)
 
 
 def _host_notes(records: Sequence[PointRecords]) -> Iterator[Note]:

@@ -47,7 +47,7 @@ def coverage_notes(manifest: Manifest, coverage: tuple[Coverage, ...] | None) ->
         if not changed:
             continue
         if not (own := known.get(build)):
-            yield Note(f"Whether the steps execute the code that {build} changes was not traced.")
+            yield Note(f"Whether the steps execute the code that {build} changes is not known.")
         elif not own.reached:
             yield Note(
                 f"No measured step executes the code that {build} changes, so this run says "

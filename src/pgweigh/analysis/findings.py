@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from pgweigh.analysis.values import Cause, Finding, FunctionChange, ProfileDifference, Result
 from pgweigh.model import Case, FindingKind, Suspect
@@ -74,10 +74,14 @@ class Evidence:
             has_grown = blame.instructions > blame.baseline_instructions
             blame = blame if has_grown == (leader.verdict == "worse") else None
         counted = asdict(blame) if blame else {}
-        names = [blame.name] if blame else self.suspect.changed_functions
-        sampled = self.profile and leader and _leading_function(self.profile, leader, names)
-        if sampled and (not blame or sampled.name == blame.name):
-            return Cause(**counted | asdict(sampled))
+        changed, places = self.suspect.changed_functions, self.suspect.places
+        # A profile also has the C library's functions, which no patch can mend.
+        own = [blame.name] if blame else [*changed, *places]
+        sampled = self.profile and leader and _leading_function(self.profile, leader, own, changed)
+        if sampled:
+            cause = Cause(**counted | asdict(sampled))
+            place = places.get(cause.name)
+            return replace(cause, file=place[0], line=place[1]) if place else cause
         return Cause(**counted) if counted else None
 
 
@@ -107,7 +111,7 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
             title=suspect.case.title,
             results=tuple({id(row): row for row in rows}.values()),
             sql=suspect.case.sql,
-            script=_script(suspect.case, leader.metric),
+            script=script_for(suspect.case, leader.metric),
             function=first.cause,
             changed_functions=suspect.changed_functions,
             growth=suspect.growth,
@@ -119,8 +123,8 @@ def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
         )
 
 
-def _script(case: Case, metric: str) -> str:
-    """With what makes psql show this metric."""
+def script_for(case: Case, metric: str) -> str:
+    """With its set-up, and with what makes psql show this metric."""
     before, after = _GAUGES.get(metric, ("", ""))
     return "\n".join(filter(None, [*_needs(case), *case.setup, before, case.sql, after])) + "\n"
 
@@ -128,7 +132,7 @@ def _script(case: Case, metric: str) -> str:
 def _needs(case: Case) -> Iterator[str]:
     """Of its settings, those that it cannot do without. The others only keep timing quiet."""
     if case.needs_data:
-        yield "-- This runs on the data of --setup."
+        yield "-- This needs the database on which the review was run."
     for name, value in case.settings.items():
         if name not in ("autovacuum", "fsync", "jit", "max_parallel_workers_per_gather"):
             yield f"-- The server needs {name} = '{value}'."
@@ -141,17 +145,16 @@ def size(result: Result) -> float:
 
 
 def _leading_function(
-    profile: ProfileDifference, result: Result, changed: Collection[str]
+    profile: ProfileDifference, result: Result, own: Collection[str], changed: Collection[str]
 ) -> FunctionChange | None:
-    """A changed function if one accounts for much of the change, else the innermost that does."""
+    """Of `own`, a changed one that accounts for much of the change, or else the innermost."""
     sign = 1 if result.verdict == "worse" else -1
     whole = abs((result.value or 0) - (result.baseline_value or 0))
     # The profile's own list leaves out a function through which most of the work passes.
-    named = {function.name for function in profile.functions}
-    own = [_totals(profile, name) for name in changed if name not in named] if named else []
+    named = {function.name: function for function in profile.functions}
     leading = [
-        function
-        for function in (*profile.functions, *own)
+        named.get(function.name, function)
+        for function in (_totals(profile, set(own)) if named else ())
         if sign * (function.total - function.baseline_total) > _LEADING_SHARE * whole
     ]
     return min(
@@ -159,11 +162,18 @@ def _leading_function(
     )
 
 
-def _totals(profile: ProfileDifference, name: str) -> FunctionChange:
-    sides = [
-        [(stack.split(";"), seconds) for stack, seconds in stacks.items()]
-        for stacks in (profile.baseline_stacks, profile.stacks)
+def _totals(profile: ProfileDifference, names: Collection[str]) -> list[FunctionChange]:
+    """Callees before their callers."""
+    seconds: dict[str, list[float]] = {}
+    for side, stacks in enumerate((profile.baseline_stacks, profile.stacks)):
+        for stack, spent in stacks.items():
+            frames = dict.fromkeys(reversed(stack.split(";")))
+            for depth, name in enumerate(frames):
+                own = seconds.setdefault(name, [0.0] * 4)
+                own[side] += spent * (depth == 0)
+                own[2 + side] += spent
+    return [
+        FunctionChange(name, old, new, old_total, new_total, ())
+        for name, (old, new, old_total, new_total) in seconds.items()
+        if name in names
     ]
-    old, new = (sum(s for frames, s in side if frames[-1] == name) for side in sides)
-    old_total, new_total = (sum(s for frames, s in side if name in frames) for side in sides)
-    return FunctionChange(name, old, new, old_total, new_total, ())

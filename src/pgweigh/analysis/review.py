@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pgweigh.analysis.assemble import analyse_points
+from pgweigh.analysis.assemble import GO_ON, analyse_points
 from pgweigh.analysis.builds import build_notes
 from pgweigh.analysis.coverage import coverage_of
-from pgweigh.analysis.findings import Evidence, findings
+from pgweigh.analysis.findings import Evidence, findings, script_for
 from pgweigh.analysis.notes import loud_texts, texts
 from pgweigh.analysis.summary import summaries
 from pgweigh.analysis.values import Analysis, Finding, ProblemFound, Result, Review, Since
@@ -38,7 +38,7 @@ STATISTICS = "reproducers/statistics.sql"
 """It gives any build the statistics with which a review planned on the data of --setup."""
 _UNITS = dict.fromkeys(("memory", "kept_bytes", "wal_bytes", "copied_bytes"), "bytes")
 _UNITS |= {"cpu": "s", "time": "s"}
-_NOT_TIMED = "This made the case a suspect, and gives no verdict."
+_NOT_TIMED = "This count is why the case was timed. It gives no verdict."
 
 
 def analyse(data: RunData, baseline: str | None = None) -> Analysis:
@@ -109,13 +109,15 @@ def _analyse_review(data: RunData) -> Analysis:
         left_out_steps=sum(survey.left_out.values()),
         since=None if survey.earlier is None else _since(survey.earlier, evidence, found),
         plans=survey.plans,
+        depth=survey.depth,
         finished=bool(survey_of(data)) and ended >= set(timing.manifest.points),
     )
     general = [r for r in data.records if isinstance(r, Note | CheckResult | Machine)]
     whole = analyse_points(RunData(manifest, (*general, *_result_checks(review))))
     notes = list(build_notes(manifest.builds, manifest.settings))
-    if any(round_.counted for round_ in timed.disturbed):
-        text = "The machine was often busy, so some disturbed rounds were counted."
+    rounds = (seen for each in found for seen in each.results[0].observations)
+    if any(seen.counted and seen.disturbance for seen in rounds):
+        text = "Other work kept the machine busy while these times were taken."
         notes.append(Note(text, level="warning"))
     for failure in timed.failures:
         reason = (failure.detail or failure.message).partition("\n")[0]
@@ -128,6 +130,7 @@ def _analyse_review(data: RunData) -> Analysis:
         results=(*judged, *looks, *_first_looks(data, timing)),
         notes=tuple(dict.fromkeys((*texts(notes), *whole.notes))),
         warnings=tuple(dict.fromkeys((*loud_texts(notes), *whole.warnings))),
+        hints=(*whole.hints, *[GO_ON] * (not review.finished)),
         profiles=tuple(each.profile for each in evidence if each.profile),
         plans=tuple(replace(p, point=origins[p.point]) for p in timed.plans),
         disturbed=timed.disturbed,
@@ -146,7 +149,16 @@ def _evidence(manifest: Manifest, suspect: Suspect, timed: Analysis) -> Evidence
     profiles = (p for p in timed.profiles if (p.point, p.build) == (point, suspect.build))
     return Evidence(
         suspect,
-        [replace(r, workload=case.origin, step=case.title, reproducer=path) for r in rows],
+        [
+            replace(
+                row,
+                workload=case.origin,
+                step=case.title,
+                reproducer=path,
+                script=script_for(case, row.metric),
+            )
+            for row in rows
+        ],
         [_counted(manifest, suspect, metric, *pair) for metric, pair in suspect.counts.items()],
         next((replace(p, point=Point(case.origin), step=case.title) for p in profiles), None),
     )
@@ -168,6 +180,7 @@ def _counted(manifest: Manifest, suspect: Suspect, metric: str, old: float, new:
         method="counted" if metric == "memory" else None,
         reproducer=reproducer_path(case.origin, case.title),
         sql=case.sql,
+        script=script_for(case, metric),
     )
     return result if suspect.is_counted and unit != "s" else _as_screened(result)
 
@@ -228,7 +241,10 @@ def _first_looks(data: RunData, timing: RunData) -> Iterator[Result]:
 def _found(problem: Problem) -> ProblemFound:
     origin, title = problem.point.workload, problem.step
     path = None if problem.kind == "skipped" else reproducer_path(origin, title)
-    return ProblemFound(origin, title, problem.build, problem.kind, problem.detail, path)
+    sql, script = (problem.case.sql, script_for(problem.case, "")) if problem.case else ("", "")
+    return ProblemFound(
+        origin, title, problem.build, problem.kind, problem.detail, path, sql, script
+    )
 
 
 def _as_screened(look: Result) -> Result:

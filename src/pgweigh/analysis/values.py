@@ -9,6 +9,7 @@ from pgweigh.model import (
     BuildInfo,
     CheckResult,
     Clock,
+    Depth,
     FindingKind,
     Growth,
     Leak,
@@ -96,6 +97,8 @@ class Result:
     """In a review, for a changed row: a study file, relative to the run directory."""
     sql: str | None = None
     """The step's statements, whole."""
+    script: str | None = field(default=None, repr=False)
+    """In a review, those with their set-up, for psql."""
     calls: int | None = None
     """How often the application ran it."""
     cure: str | None = None
@@ -294,6 +297,8 @@ class ProblemFound:
     kind: str
     detail: str
     reproducer: str | None
+    sql: str = ""
+    script: str = ""
 
 
 @dataclass(frozen=True)
@@ -322,6 +327,7 @@ class Review:
     left_out_steps: int = 0
     since: Since | None = None
     plans: PlanChanges = field(default_factory=PlanChanges)
+    depth: Depth = "whole"
     finished: bool = True
 
 

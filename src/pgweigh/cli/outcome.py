@@ -1,9 +1,10 @@
-"""What run, check and resume share: progress while they work, then the report and the status."""
+"""What the commands that measure share: progress, then the report, advice and the status."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -38,7 +39,7 @@ def carry_out(
         tell("Interrupted.")
         try:
             if interruption.run:
-                _present(interruption.run, report_format)
+                _show(interruption.run, report_format)
         finally:
             if interruption.directory:
                 tell(f"To go on: pgweigh resume {shlex.quote(str(interruption.directory))}")
@@ -48,16 +49,37 @@ def carry_out(
         tell(f"The bisection is saved in {run.directory}")
         raise typer.Exit
     try:
-        _present(run, report_format)
+        present(run, report_format)
     finally:
         tell(f"The run is saved in {run.directory}")
-    if (review := run.analysis.review) and (review.undecided or review.left_out):
-        again = f"pgweigh resume {shlex.quote(str(run.directory))} --max-time 5m"
-        tell(f"To decide what is still open, run: {again}")
     raise typer.Exit(run.exit_status(fail_if_slower))
 
 
-def _present(run: Run, report_format: Format) -> None:
+def present(run: Run, report_format: Format) -> None:
+    """The report on stdout, and on stderr what only its sender can use."""
+    from pgweigh.report.advice import advice, attachments
+
+    _show(run, report_format)
+    if run.data.manifest.records_digest:
+        return  # a bundle is someone else's run, and is unpacked only for the moment
+    if report_format in (Format.text, Format.markdown):
+        for name, script in attachments(run.analysis).items():
+            _attach(run.directory / "attachments" / name, script)
+    for line in advice(run.analysis, run.directory):
+        tell(line)
+
+
+def _show(run: Run, report_format: Format) -> None:
     show(run.report(report_format.value))
     for error in run.errors:
         complain(error)
+
+
+def _attach(file: Path, script: str) -> None:
+    try:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(script, "utf-8", "surrogateescape")
+    except OSError as error:
+        tell(f"Could not write {file}: {error.strerror}. --format html has the script too.")
+    else:
+        tell(f"Attach this file to the reply: {file}")

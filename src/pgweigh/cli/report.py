@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pgweigh.cli import options
+from pgweigh.cli.outcome import present
 from pgweigh.cli.output import show, tell
 from pgweigh.errors import BadInput
 
@@ -47,7 +48,7 @@ def report(
         tell(
             "\n".join([f"The bundle is saved in {bundle}. It holds, in bytes:", *_contents(packed)])
         )
-    show(run.report(report_format.value))
+    present(run, report_format)
 
 
 def _contents(packed: "Packed") -> Iterator[str]:

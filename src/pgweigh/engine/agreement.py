@@ -64,9 +64,9 @@ def both_ways(row: str, first: Round, alone: Times) -> str:
 
 def unchecked(row: str, first: Round, alone: Times) -> Note:
     return Note(
-        f"In one try, {both_ways(row, first, alone)}, and --max-time left no time for a second "
-        "look. Confirm the figure with --schedule solo.",
+        f"In one try, {both_ways(row, first, alone)}, and there was no time for a second look.",
         row,
+        hint="To confirm the figures one server at a time, run: pgweigh run RUN --schedule solo",
     )
 
 

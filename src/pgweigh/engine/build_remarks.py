@@ -57,8 +57,9 @@ def lacking_commits(baseline: BuildPlan, plan: BuildPlan) -> Iterator[Note]:
             if base == own.commit:
                 yield Note(f"{text}: it is itself their merge base, {base[:10]}.")
             else:
-                advice = f"Rebase it, or take their merge base as the baseline: -b {base[:10]}."
-                yield Note(f"{text}, whose effect is in the figures too. {advice}", level="warning")
+                hint = f"Rebase the branch, or take the merge base as the baseline: -b {base[:10]}"
+                text += ", whose effect is in the figures too."
+                yield Note(text, level="warning", hint=hint)
             return
 
 
@@ -71,14 +72,17 @@ def unmeasured_change(
     if left_out := parts.uncompiled(*change, plan.compiled.recipe.enabled):
         yield Note(
             f"What {name} changes in {listed(left_out, most=4)} is not compiled here, and so not "
-            "measured. It needs another platform, a --build-option, or an entry in meson.build.",
+            "measured.",
+            hint="Code that is left out needs another platform, a --build-option, or an entry in "
+            "meson.build.",
             level="warning",
         )
     clients = [c for c, prefix in _CLIENTS.items() if any(p.startswith(prefix) for p in changed)]
     if clients and shares_client:
         yield Note(
             f"{name} changes {listed(clients)}, which is not measured: one psql and one pgbench "
-            'serve all builds. A workload of kind = "command" runs each build\'s own.',
+            "serve all builds.",
+            hint='To measure a patched client, use a workload of kind = "command".',
             level="warning",
         )
 

@@ -30,7 +30,7 @@ def without_logged_values(data: RunData) -> RunData:
             case = replace(record.case, sql=_LITERAL.sub(_blank, record.case.sql))
             return replace(record, case=case, explained=plans)
         if isinstance(record, Problem) and record.point.workload == CORPUS and has_data(data):
-            return replace(record, detail="(left out)")
+            return replace(record, detail="(left out)", case=None)
         if isinstance(record, Outline) and record.point.workload in private:
             return _outline(record)
         if isinstance(record, Round) and record.spec.point.workload in private:

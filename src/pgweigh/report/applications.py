@@ -67,5 +67,5 @@ def _total(summary: Summary, rows: Sequence[Result], outline: Outline, place: st
     if named:
         # A heavy row without a verdict may outweigh all those that have one.
         rest = ratio - 1 - sum(map(part, large))
-        named += [f"all other rows together {rest:+.1%}"] * (abs(rest) >= _LEAST_SHARE)
-        yield f"The rows that account for it, as parts of that total: {listed(named)}."
+        named += [f"all others together {rest:+.1%}"] * (abs(rest) >= _LEAST_SHARE)
+        yield f"The statements that account for it, as parts of that total: {listed(named)}."

@@ -33,7 +33,7 @@ def quantity(value: float | None, unit: str, exact: bool = False) -> str:
             if abs(value) >= max(size, 10_000) and not (whole and abs(value) < 1e7):
                 return f"{_digits(value / size)} {name}"
         return f"{value:.0f} B" if whole else f"{_digits(value)} B"
-    if whole and (exact or not value):
+    if whole:
         return f"{value:.0f}"
     for name, multiple in _MULTIPLES.items():
         if multiple <= abs(value) < multiple * 1000:
@@ -47,7 +47,10 @@ def values(result: Result, exact: bool | None = None) -> tuple[str, str]:
     # A mean over executions may have a fraction, and then neither side is written in full.
     exact = exact and not any((side.value or 0) % 1 for side in result.sides)
     before, after = (
-        ">" * side.lower_bound + quantity(side.value, result.unit, exact) for side in result.sides
+        "-"
+        if side.build in result.failed_on
+        else ">" * side.lower_bound + quantity(side.value, result.unit, exact)
+        for side in result.sides
     )
     return before, after
 
@@ -55,7 +58,7 @@ def values(result: Result, exact: bool | None = None) -> tuple[str, str]:
 def change(result: Result) -> tuple[str, str]:
     """The change and its margin, such as `-33.7%` and `+-0.6`. Past twofold it is a factor."""
     before, after, ratio = result.baseline_value, result.value, result.ratio
-    if before is None or after is None or not result.rounds:
+    if before is None or after is None or not result.rounds or result.failed_on:
         return "", ""
     if result.lower_bound or result.baseline_lower_bound:
         return "" if ratio is None else _bounded_change(ratio, result.lower_bound), ""
@@ -83,6 +86,8 @@ def change(result: Result) -> tuple[str, str]:
 
 
 def verdict_word(result: Result) -> str:
+    if result.failed_on:
+        return "failed"
     if result.baseline == result.build or result.value is None:
         return ""
     if result.changed and result.better == "none":
@@ -158,12 +163,13 @@ def _ratio_margin(ratio: float, interval: tuple[float, float] | None, decimals: 
 
 
 def _margin(ratio: float, interval: tuple[float, float], scale: int, decimals: int) -> str:
-    """Both sides, where the longer alone would seem to allow no change at all."""
+    """The interval's ends, where its longer side alone would seem to allow no change at all."""
     (low, high), reach = interval, _reach(ratio, interval)
     if low <= 1 <= high or reach < abs(ratio - 1):
         return f"+-{_rounded_up(reach * scale, decimals)}"
-    above, below = (_rounded_up(side * scale, decimals) for side in (high - ratio, ratio - low))
-    return f"+{above}/-{below}"
+    if scale == 1:
+        return f"({math.floor(low * 10) / 10:g} to {math.ceil(high * 10) / 10:g})"
+    return f"({math.floor((low - 1) * scale):+d} to {math.ceil((high - 1) * scale):+d})"
 
 
 def _bounded_change(ratio: float, at_least: bool) -> str:

@@ -7,12 +7,16 @@ import json
 import math
 from typing import Any
 
-from pgweigh.analysis import Analysis, Observation
+from pgweigh.analysis import Analysis, Observation, ProfileDifference, Result
 from pgweigh.model import Point
 from pgweigh.report.labels import valid_unicode
 
 FORMAT = 1
-_ONLY_IN_ARTIFACTS = ("stacks", "baseline_stacks")
+_LEFT_OUT: dict[type, tuple[str, ...]] = {
+    ProfileDifference: ("stacks", "baseline_stacks"),
+    Result: ("script",),
+}
+"""Too long to repeat here; the run directory has them as files."""
 
 
 def render_json(analysis: Analysis) -> str:
@@ -75,6 +79,6 @@ def _plain(value: Any) -> Any:
         item = getattr(value, field.name)
         if isinstance(item, Point):
             plain |= {"workload": _plain(item.workload), "params": _plain(dict(item.params))}
-        elif field.name not in _ONLY_IN_ARTIFACTS:
+        elif field.name not in _LEFT_OUT.get(type(value), ()):
             plain[field.name] = _plain(item)
     return plain

@@ -49,8 +49,6 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
         yield _code(text)
     loud = set(analysis.warnings)
     yield from (f"Note: {_escape(text)}" for text in analysis.notes if text not in loud)
-    if left_out := _bullets(map(_escape, prose.disturbances(analysis))):
-        yield f"Disturbed, not counted:\n\n{left_out}"
     for profile in analysis.profiles:
         yield f"### Profile: {_escape(prose.profile_heading(analysis, profile))}"
         yield _escape(prose.profile_summary(profile))
@@ -63,13 +61,15 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
 
 
 def _code(text: str) -> str:
-    return "\n".join(f"    {line}".rstrip() for line in valid_unicode(text).strip().splitlines())
+    """Fenced, since indentation would become part of a script's strings."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}\n{valid_unicode(text).strip()}\n{fence}"
 
 
 def _review_block(block: Block, baseline: str) -> Iterator[str]:
     if isinstance(block, Table):
         yield from _table(block, [baseline, block.rows[0].entries[0].build])
-    elif block.kind == "code":
+    elif block.kind in ("code", "sql"):
         yield _code(block.text)
     else:
         yield "### " * (block.kind == "heading") + _escape(block.text)
@@ -104,7 +104,8 @@ def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:
 
 
 def _entry(entry: BuildFigures) -> list[str]:
-    word = entry.verdict if entry.verdict in ("", "same", "unclear") else f"**{entry.verdict}**"
+    word = _escape(entry.verdict)
+    word = word if word in ("", "same", "unclear") else f"**{word}**"
     change = f"{entry.change} {entry.margin}".strip()
     return [
         _figure(entry.value),
@@ -121,8 +122,6 @@ def _figure(text: str) -> str:
 def _failure(failure: FailedPoint) -> Iterator[str]:
     yield f"**Failed:** {_escape(f'{prose.describe_point(failure.point)}: {failure.message}')}"
     yield "\n".join(f"    {one_line(line)}" for line in (failure.detail or "").splitlines())
-    if failure.hint:
-        yield f"Hint: {_escape(failure.hint)}"
 
 
 def _functions(profile: ProfileDifference) -> str:
@@ -141,8 +140,7 @@ def _functions(profile: ProfileDifference) -> str:
 def _checks(analysis: Analysis) -> str:
     rows = []
     for check in analysis.checks:
-        log = f"; see {check.log}" if check.log and not check.passed else ""
-        texts = (check.name, check.build, prose.check_outcome(check), check.detail + log)
+        texts = (check.name, check.build, prose.check_outcome(check), check.detail)
         rows.append([_escape(text) for text in texts])
     return _grid(["Check", "build", "outcome", "detail"], "llll", rows)
 

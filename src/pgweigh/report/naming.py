@@ -14,7 +14,7 @@ _SHORT_ENOUGH = 16
 _TREES = {".": "worktree", "./": "worktree", "..": "parent-tree"}
 _OF_A_SERIES = re.compile(r"(?:v\d+[-_.]?)?\d{4}(?=[-_])|v\d+(?=[-_])")
 _ENDING = re.compile(r"(\.(patch|diff|txt|mbox|eml|tar|t?gz|bz2|xz|zip))+$", re.IGNORECASE)
-_BUILDS = ("build", "baseline", "name")
+_BUILDS = ("build", "baseline", "name", "failed_on")
 _TEXTS = ("notes", "warnings", "message", "detail")
 _LEFT_ALONE = ("manifest", "observations", "stacks", "baseline_stacks", "functions", "outlines")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -12,11 +14,13 @@ from pgweigh.report import figures
 from pgweigh.report.table import describe_place
 
 SHOWN_FUNCTIONS = 10
-_SHOWN_DISTURBANCES = 8
+_OWN_BUSINESS = ("--out", "--format", "--scheduler")
+"""Options that change no figure."""
+_FILE = re.compile(r"(?<![^=+:])(?:/[^/+,=\s]+)+/([^/+,=\s]+\.[A-Za-z]\w*)(?![^+,@])")
 _SCHEDULES = {
-    "duet": "duet (builds run at once on one CPU; CPU time)",
-    "alternate": "alternate (builds take turns; elapsed time)",
-    "solo": "solo (one server at a time; elapsed time)",
+    "duet": "CPU time, with the builds running at once on one CPU (duet)",
+    "alternate": "elapsed time, with the builds taking turns (alternate)",
+    "solo": "elapsed time, with one server up at a time (solo)",
 }
 
 
@@ -47,16 +51,6 @@ def profile_summary(profile: ProfileDifference) -> str:
     if not profile.functions and profile.samples and profile.baseline_samples:
         sentences.append("No function changed by more than the samples can tell.")
     return " ".join(sentences)
-
-
-def disturbances(analysis: Analysis) -> Iterator[str]:
-    """A line for each of the first rounds that were left out."""
-    left_out = [round_ for round_ in analysis.disturbed if not round_.counted]
-    several = len(analysis.manifest.points) > 1
-    for round_ in left_out[:_SHOWN_DISTURBANCES]:
-        yield (f"{describe_point(round_.point)}, " if several else "") + _disturbance(round_)
-    if len(left_out) > _SHOWN_DISTURBANCES:
-        yield f"and {len(left_out) - _SHOWN_DISTURBANCES} more, which the HTML report lists"
 
 
 def all_disturbances(analysis: Analysis) -> Iterator[str]:
@@ -95,10 +89,27 @@ def setup(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if method := _method(analysis):
         yield "Method", method
     if manifest.command:
-        yield "Command", manifest.command
+        yield "Command", _command(manifest.command)
     if manifest.pgweigh_version:
         parts = [f"pgweigh {manifest.pgweigh_version}", f"seed {manifest.seed}"]
         yield "Run", ", ".join(filter(None, [*parts, manifest.created[:10]]))
+
+
+def _command(command: str) -> str:
+    """Without the directories of its files, unless they tell two apart."""
+    try:
+        given = shlex.split(command)
+    except ValueError:
+        return command
+    words = [
+        word
+        for before, word in zip(["", *given], given, strict=False)
+        if before not in _OWN_BUSINESS and word.partition("=")[0] not in _OWN_BUSINESS
+    ]
+    files = {found[0]: found[1] for word in words for found in _FILE.finditer(word)}
+    if len(set(files.values())) == len(files):
+        words = [_FILE.sub(r"\1", word) for word in words]
+    return command if words == given else shlex.join(words)
 
 
 def _disturbance(round_: DisturbedRound) -> str:
@@ -149,6 +160,8 @@ def _machine(machine: Machine) -> str:
 
 def _method(analysis: Analysis) -> str | None:
     measured = [result for result in analysis.results if result.rounds]
+    # A review's counts are not taken in rounds.
+    measured = [result for result in measured if result.observations] or measured
     if not measured:
         return None
     fewest, most = min(r.rounds for r in measured), max(r.rounds for r in measured)
@@ -156,9 +169,11 @@ def _method(analysis: Analysis) -> str | None:
     timed = [result for result in measured if result.clock]
     schedules = dict.fromkeys(_SCHEDULES[r.schedule] for r in timed if r.schedule)
     parts = [f"{rounds} round{'s' * (most > 1)} on fresh servers", " and ".join(schedules)]
+    if left_out := sum(not round_.counted for round_ in analysis.disturbed):
+        parts[0] += f", besides {left_out} left out as disturbed"
     if relinked := sum(result.over_layouts for result in measured):
         some = "" if relinked == len(measured) else f" for {relinked} of {len(measured)} results"
-        parts.append(f"a new link order each round{some}")
+        parts.append(f"relinked in each round to even out code layout{some}")
     parts.append("+- is the 95% interval")
     if len(analysis.builds) > 1:
         thresholds: dict[float, dict[str, None]] = defaultdict(dict)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pgweigh.analysis import Analysis, Result, Trend
+from pgweigh.analysis.notes import listed
 from pgweigh.analysis.sweeps import other_params, row_variables
 from pgweigh.model import Clock, Params, Point
 from pgweigh.report import figures, query_sets
@@ -231,7 +232,10 @@ def _table(
     def notes_of(result: Result) -> tuple[str, ...]:
         if result.clock in (None, leading.clock):
             return result.notes
-        return (*result.notes, f"{_CLOCK_TITLES[result.clock]}, unlike the table's first row.")
+        return (
+            *result.notes,
+            f"{_CLOCK_TITLES[result.clock]}, unlike the first step in the table.",
+        )
 
     # What voids a figure stays beside it.
     shared = [
@@ -245,6 +249,7 @@ def _table(
         value = figures.values(result)[1]
         own = footnotes.numbers(text for text in notes_of(result) if text not in shared)
         verdict = figures.verdict_word(result)
+        verdict += f" on {listed(result.failed_on)}" * bool(result.failed_on)
         return BuildFigures(result.build, value, *figures.change(result), verdict, own)
 
     def row(label: str, members: list[Result]) -> Row:

@@ -42,8 +42,6 @@ def _paragraphs(analysis: Analysis) -> Iterator[list[str]]:
         yield [ascii_line(name), *lines]
     loud = set(analysis.warnings)
     yield [line for text in analysis.notes if text not in loud for line in wrap(text, "Note: ")]
-    if left_out := [line for text in prose.disturbances(analysis) for line in wrap(text, "  ")]:
-        yield ["Disturbed, not counted:", *left_out]
     headings = shorten((prose.profile_heading(analysis, p) for p in analysis.profiles), WIDTH - 9)
     for profile in () if analysis.review else analysis.profiles:
         heading = f"Profile: {headings[prose.profile_heading(analysis, profile)]}"
@@ -57,9 +55,11 @@ def _block(block: Block, names: dict[str, str]) -> list[str]:
     if isinstance(block, Table):
         shown = [next(iter(names)), block.rows[0].entries[0].build]
         return lay_out(block, {name: names[name] for name in shown}, [])
+    if block.kind == "sql":
+        return block.text.split("\n")
     if block.kind == "code":
         lines = block.text.splitlines()
-        indents = ("    " + " " * min(20, len(line) - len(line.lstrip())) for line in lines)
+        indents = ("    " + " " * min(40, len(line) - len(line.lstrip())) for line in lines)
         return [
             part for line, i in zip(lines, indents, strict=True) for part in wrap(line, i, f"{i}  ")
         ]
@@ -98,7 +98,7 @@ def _failure(failure: FailedPoint) -> list[str]:
     lines = wrap(f"{prose.describe_point(failure.point)}: {failure.message}", "FAILED: ", "  ")
     for line in (failure.detail or "").splitlines():
         lines += wrap(line, "  ", "    ")
-    return lines + (wrap(failure.hint, "  hint: ") if failure.hint else [])
+    return lines
 
 
 def _functions(profile: ProfileDifference, names: dict[str, str]) -> list[str]:
@@ -136,8 +136,6 @@ def _checks(checks: Sequence[CheckResult]) -> list[str]:
         build = f"{shown[check.build]:{build_width}}  " if several else ""
         start = f"  {kinds[check.name]:{kind_width}}  {build}{prose.check_outcome(check):7}  "
         lines += wrap(check.detail, start, " " * min(len(start), 26))
-        if check.log and not check.passed:
-            lines += wrap(check.log, "    see ")
     return lines
 
 

@@ -109,24 +109,31 @@ class Bench:
         """The changed functions that a case executed. This and the next two need detail."""
         return self.change.functions_in(pair.new.blocks or {}) if self.change else ()
 
+    def places(self, pair: Pair) -> dict[str, tuple[str, int]]:
+        """The file and line of each function that a case executed."""
+        functions = (
+            side.counting.functions[fingerprint]
+            for side, counts in zip((self.old, self.new), pair, strict=True)
+            for fingerprint in counts.functions or ()
+        )
+        return {function_of(f.symbol): (source_path(f.place[0]), f.place[1]) for f in functions}
+
     def blame(self, pair: Pair) -> Blame | None:
         """A changed function that explains much of the difference, or else the leading one."""
         if not pair.new.functions or "instructions" not in self.yardstick.differences(*pair):
             return None
         work: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-        places = {}
         for number, (side, counts) in enumerate(zip((self.old, self.new), pair, strict=True)):
             for fingerprint, instructions in (counts.functions or {}).items():
                 function = side.counting.functions[fingerprint]
-                work[name := function_of(function.symbol)][number] += instructions
-                places[name] = function.place
+                work[function_of(function.symbol)][number] += instructions
         whole = pair.new.instructions - pair.old.instructions
         shares = {name: (new - old) / whole for name, (old, new) in work.items()}
         edited = self.change.sites if self.change else {}
         name = max(
             shares, key=lambda name: (name in edited and shares[name] > _BLAMED_SHARE, shares[name])
         )
-        return Blame(name, source_path(places[name][0]), places[name][1], *work[name])
+        return Blame(name, *self.places(pair)[name], *work[name])
 
     def cause(self, pair: Pair) -> str:
         """Equal for cases that probably differ for one reason; empty if there is no telling."""

@@ -176,6 +176,7 @@ class Polisher:
             changed_functions=bench.changed_in(pair),
             repeat=int(max(1, min(_MOST_REPEATS, repeat))),
             cause=bench.cause(pair),
+            places=bench.places(pair),
             blame=bench.blame(pair) if counts else None,
             plans=(pair.old.plan, pair.new.plan) if pair.has_new_plan and is_steady else None,
             leak=leak,

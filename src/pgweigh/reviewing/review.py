@@ -139,12 +139,14 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
     for problem, case in found.problems:
         if problem.kind != "skipped":
             keep(dataclasses.replace(case, once=True), problem.step, 1, [])
-        directory.append(problem)
+        own = None if problem.kind == "skipped" else case
+        directory.append(dataclasses.replace(problem, case=own))
     for suspect in found.suspects:
         if (suspect.case.origin, suspect.case.title, suspect.build) not in titles:
             metrics = [name for name in ("memory", "wal_bytes") if name in suspect.counts]
             keep(suspect.case, suspect.case.title, suspect.repeat, metrics)
-            directory.append(suspect)
+            places = suspect.places if run.study.options.profile else {}
+            directory.append(dataclasses.replace(suspect, places=places))
     # With little more time, a second survey may get less far than the first.
     if not earlier or found.survey.counted >= earlier.counted:
         directory.append(found.survey)

@@ -105,6 +105,7 @@ def cold_in_memory(context: PointContext) -> Iterator[Note]:
         if kind.strip() in ("tmpfs", "ramfs"):
             yield Note(
                 f"The clusters are on a {kind.strip()}, which keeps them in memory, so `cold` "
-                "empties only shared_buffers. Set PGWEIGH_SCRATCH to a directory on a disk.",
+                "empties only shared_buffers.",
+                hint="For cold reads, set PGWEIGH_SCRATCH to a directory on a disk.",
                 level="warning",
             )

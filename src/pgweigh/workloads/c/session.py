@@ -91,7 +91,14 @@ class CSession(Session):
                 raise
             self._batches = {**self._batches, step.label: 0}
             self.notes.append(
-                Note(f"The step {error.summary}", step.label, None, self.side.name, "voids")
+                Note(
+                    f"The step {error.summary}",
+                    step.label,
+                    None,
+                    self.side.name,
+                    "voids",
+                    failed=True,
+                )
             )
             self.failed_steps.append(f"{self.side.name}: {step.label} {error.summary}")
             return Work(0)

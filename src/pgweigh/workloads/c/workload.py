@@ -150,7 +150,9 @@ def _notes(names: list[str], trials: dict[str, _Trial]) -> Iterator[Note]:
     for build, trial in trials.items():
         for name in names:
             if name in trial.failed:
-                yield Note(f"The step {trial.failed[name]}", name, build=build, level="voids")
+                yield Note(
+                    f"The step {trial.failed[name]}", name, None, build, "voids", failed=True
+                )
             elif name not in trial.names:
                 yield Note(f"The C file has no such step on {build}.", name, None, build, "voids")
             elif name in trial.per_call and trial.per_call[name].cpu < _NEARLY_EMPTY * empty:

@@ -62,8 +62,8 @@ class Comparer:
             shapes = {self._shape(s, self._baseline) for s in steps if s.label == first.label}
             if len(shapes - {()}) > 1:
                 yield Note(
-                    "This row is the mean of executions with different plans. "
-                    "Mark each with `-- pgweigh: step NAME` to see them apart.",
+                    "This is the mean of executions with different plans.",
+                    hint="To time executions apart, mark each with: -- pgweigh: step NAME",
                     step=first.label,
                     level="warning",
                 )
@@ -115,7 +115,8 @@ class Comparer:
             else:
                 yield Note(
                     f"The plan differs ({change}), but the build is not the cause: another "
-                    "ANALYZE sample can give both the same plan. Raise the statistics target.",
+                    "ANALYZE sample can give both the same plan.",
+                    hint="For plans that no sample changes, raise the statistics target.",
                     step=step.label,
                     build=side.name,
                     # A snapshot holds one sample for all rounds, so no interval shows the chance.

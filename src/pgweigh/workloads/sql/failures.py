@@ -52,7 +52,7 @@ def _notes(failures: Sequence[StatementFailure], steps: Sequence[Step], build: s
         return notes
     first = serious[0]
     if all(step.span.stop <= first.index for step in steps):
-        return [*notes, Note(f"A statement after the last row failed: {describe(first)}")]
+        return [*notes, Note(f"A statement after the last step failed: {describe(first)}")]
     for step in steps:
         if first.index in step.span:
             text = f"The step failed: {describe(first)}"
@@ -60,5 +60,6 @@ def _notes(failures: Sequence[StatementFailure], steps: Sequence[Step], build: s
             text = f"An earlier statement failed, so the data may be missing: {describe(first)}"
         else:
             continue
-        notes.append(Note(text, step=step.label, build=build, level="voids"))
+        failed = first.index in step.span
+        notes.append(Note(text, step=step.label, build=build, level="voids", failed=failed))
     return notes

@@ -15,6 +15,7 @@ from pgweigh.workloads.sql.rehearsal import ScriptTrial
 _MUCH_OF_THE_TIME = 1 / 3
 _LEAST_SECONDS = 0.05
 _SHOWN_CHARACTERS = 40
+_TIMING_HINT = "To measure a statement that was taken for set-up, put \\timing on before it."
 
 
 def statement_seconds(findings: Mapping[str, ScriptTrial]) -> dict[int, float]:
@@ -42,15 +43,15 @@ def passed_over(
         named = f'"{text}" ({statement.path.name}:{statement.line})'
         if seconds[index] > max(_LEAST_SECONDS, _MUCH_OF_THE_TIME * total):
             yield Note(
-                f"{named} took much of the script's time, but is not a row. "
-                "To measure it, put \\timing on before it."
+                f"{named} took much of the script's time, but was not measured.",
+                hint=_TIMING_HINT,
             )
         elif statement.is_query and statement.terminator == ";" and _has_from(statement):
             queries.append(named)
     if queries:
         yield Note(
-            f"Some queries were taken for set-up and are not rows: {listed(queries, most=3)}. "
-            "To measure them, put \\timing on before them."
+            f"Some queries were taken for set-up and were not measured: {listed(queries, most=3)}.",
+            hint=_TIMING_HINT,
         )
 
 
@@ -67,14 +68,15 @@ def on_steps(steps: Sequence[Step], findings: Mapping[str, ScriptTrial]) -> Iter
     for step in steps:
         for finding in filter(None, (found.of(step.span) for found in findings.values())):
             if finding.reads_nothing:
-                text = "Every table that it reads is empty. Give the data with --setup."
-                yield Note(text, step.label, level="voids")
+                text = "Every table that it reads is empty."
+                hint = "To fill the empty tables, give a dump or a script with --setup."
+                yield Note(text, step.label, level="voids", hint=hint)
             if finding.unread:
-                yield Note("Its result was too large to compare within --max-time.", step.label)
+                yield Note("Its result was too large to compare in the time given.", step.label)
             yield from (Note(text, step.label, level="warning") for text in finding.warnings)
             if finding.differs_again and (step.warmup or (step.repeat or 1) > 1):
-                text = "The repeats asked for do other work than the first execution."
+                text = "Its later executions do different work from the first."
                 yield Note(text, step.label, level="warning")
             elif finding.differs_again:
-                text = "A repeat would do other work, so each round times a first one."
+                text = "A second execution would do different work, so only the first is timed."
                 yield Note(text, step.label)

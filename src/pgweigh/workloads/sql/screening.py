@@ -112,7 +112,8 @@ def screened(
     ):
         if names := [file.step.name for file in own if file not in chosen]:
             text = f"Not timed, though {why}: {listed(names, 8)}."
-            notes.append(Note(f'{text} The key "files" raises the limit.', level="warning"))
+            hint = 'To time more files, raise "files" in a study file.'
+            notes.append(Note(text, level="warning", hint=hint))
     return _only(script, [file.step for file in files if file in chosen]), notes
 
 
