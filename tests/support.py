@@ -1,10 +1,12 @@
 """Helpers for tests that drive the real program."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
@@ -35,6 +37,30 @@ def wait_for(condition, seconds=300):
         assert time.monotonic() < end, "the condition never came true"
         time.sleep(0.05)
     return value
+
+
+@contextlib.contextmanager
+def _dask(*arguments, **environment):
+    argv = [Path(sys.executable).with_name("dask"), *map(str, arguments), "--host", "127.0.0.1"]
+    argv += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(argv, env={**os.environ, **environment}) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextlib.contextmanager
+def dask_scheduler(folder):
+    """Gives its address."""
+    contact = folder / "scheduler.json"
+    with _dask("scheduler", "--port", 0, "--scheduler-file", contact):
+        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        yield json.loads(contact.read_text())["address"]
+
+
+def dask_worker(address, folder, **environment):
+    return _dask("worker", address, "--no-nanny", "--local-directory", folder, **environment)
 
 
 def descendants(process, containing=""):

@@ -15,10 +15,10 @@ from pgweigh.errors import RunFailed
 
 SHARED_MEMORY = "/dev/shm"
 _NEW_MOUNTS, _RECURSIVE_SLAVE = 0x20000, 0x84000
-_GENERIC = {"socket": 198, "connect": 203, "seccomp": 277}
+_GENERIC = {"socket": 198, "connect": 203, "seccomp": 277, "keyctl": 219}
 _CALLS = {
-    "x86_64": {"socket": 41, "connect": 42, "seccomp": 317},
-    "ppc64le": {"socket": 326, "connect": 328, "seccomp": 358},
+    "x86_64": {"socket": 41, "connect": 42, "seccomp": 317, "keyctl": 250},
+    "ppc64le": {"socket": 326, "connect": 328, "seccomp": 358, "keyctl": 271},
     **dict.fromkeys(("aarch64", "riscv64", "loongarch64"), _GENERIC),
 }
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06

@@ -32,6 +32,7 @@ _TOOLS = {
     "perl": "compiling",
     "make": "releases before 16, and extensions",
     "ccache": "quicker rebuilds (optional)",
+    "bwrap": "the sandbox of a queue (package bubblewrap)",
     "clang": "the check `warnings`",
     "llvm-config": "builds with JIT",
     "perf": "--profile",

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -43,7 +44,11 @@ def all_in_one_directory() -> Iterator[None]:
 
 def remove_tree(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(path, ignore_errors=True)
+        if path.exists():  # a program has locked it, or nested it too deeply for Python
+            for argv in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+                subprocess.run([*argv, "--", path], stderr=subprocess.DEVNULL, check=False)
     else:
         path.unlink(missing_ok=True)
 

@@ -2,32 +2,16 @@
 
 import contextlib
 import json
-import os
 import socket
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
-from support import command, start, wait_for, wait_until_gone
+from support import command, dask_scheduler, dask_worker, start, wait_for, wait_until_gone
 
 from pgweigh.engine.remote.packed_study import pack
 from pgweigh.study import load_study
-
-DASK = Path(sys.executable).with_name("dask")
-
-
-@contextlib.contextmanager
-def dask(*arguments, **environment):
-    argv = [DASK, *map(str, arguments), "--host", "127.0.0.1", "--no-dashboard"]
-    argv += ["--dashboard-address", "127.0.0.1:0"]
-    with subprocess.Popen(argv, env={**os.environ, **environment}) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
 
 
 def test_a_study_travels_to_workers_and_survives_the_loss_of_one(tmp_path):
@@ -44,16 +28,10 @@ def test_a_study_travels_to_workers_and_survives_the_loss_of_one(tmp_path):
     with contextlib.ExitStack() as stack:
         caches = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         caches.chmod(0o755)
-        contact = tmp_path / "scheduler.json"
-        stack.enter_context(dask("scheduler", "--port", 0, "--scheduler-file", contact))
-        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
+        address = stack.enter_context(dask_scheduler(tmp_path))
         workers = [
             stack.enter_context(
-                dask(
-                    *("worker", address, "--no-nanny", "--local-directory", tmp_path / name),
-                    PGWEIGH_CACHE=str(caches / name),
-                )
+                dask_worker(address, tmp_path / name, PGWEIGH_CACHE=str(caches / name))
             )
             for name in ("one", "two")
         ]
@@ -98,14 +76,10 @@ def test_a_malformed_address_is_bad_input(tmp_path):
 
 @pytest.mark.slow
 def test_a_review_is_spread_over_a_cluster(tmp_path):
-    contact = tmp_path / "scheduler.json"
-    with dask("scheduler", "--port", 0, "--scheduler-file", contact):
-        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
-        with dask("worker", address, "--no-nanny", "--local-directory", tmp_path / "worker"):
-            done = command(
-                *("review", "-b", "17", "-b", "18", "--only", "plan-cache", "--threshold", "90%"),
-                *("--scheduler", address, "--out", tmp_path / "run", "--format", "json"),
-            )
+    with dask_scheduler(tmp_path) as address, dask_worker(address, tmp_path / "worker"):
+        done = command(
+            *("review", "-b", "17", "-b", "18", "--only", "plan-cache", "--threshold", "90%"),
+            *("--scheduler", address, "--out", tmp_path / "run", "--format", "json"),
+        )
     assert json.loads(done.stdout)["review"]["screened"] > 5
     assert '"type": "machine"' in (tmp_path / "run/records.jsonl").read_text()

@@ -12,6 +12,7 @@ from pgweigh.builds.patches import Patch
 from pgweigh.builds.source_tree import SOURCE_DIRECTORIES, SourceTree, is_executable
 from pgweigh.errors import BadInput
 
+MERGED = "by a three-way merge"
 _MOST_FUZZ = 2
 _REBASE = "Rebase the patch, or choose the base that it was made for."
 
@@ -128,7 +129,7 @@ class _Edit:
                 raise self.mismatch(mismatch) from None
         self.liberties.clear()
         if (merged := self.three_way(old, blobs.partition("..")[0])) is not None:
-            self.liberties.append("by a three-way merge")
+            self.liberties.append(MERGED)
             return merged
         try:
             return _apply_hunks(old, hunks, self.liberties, lenient=True)

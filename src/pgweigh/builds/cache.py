@@ -32,6 +32,9 @@ RECORD = "entry.json"
 RECHECK_SECONDS = 24 * 3600
 
 
+_recordings: list[set[Path]] = []
+
+
 def say_nothing(_: str) -> None:
     """The default receiver of progress messages."""
 
@@ -87,6 +90,24 @@ def make_readable(root: Path) -> None:
         wanted = 0o755 if mode & stat.S_IXUSR or stat.S_ISDIR(mode) else 0o644
         if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) != wanted:
             path.chmod(wanted)
+
+
+def note_use(path: Path) -> None:
+    """Of a file in a folder, from which those go first that were not used for longest."""
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(path)
+    for used in _recordings:
+        used.add(path)
+
+
+@contextlib.contextmanager
+def recording_uses() -> Iterator[set[Path]]:
+    """Collects the entries, and the files in folders, that this process uses meanwhile."""
+    _recordings.append(set())
+    try:
+        yield _recordings[-1]
+    finally:
+        _recordings.pop()
 
 
 def digest(*parts: object) -> str:
@@ -146,16 +167,21 @@ class Entry:
     def path(self) -> Path:
         return make_directory(cache_dir() / "entries") / self.name
 
+    @property
+    def record_file(self) -> Path:
+        return self.path / RECORD
+
     def record(self) -> Record | None:
         """None unless the entry is finished."""
-        return read_record(self.path / RECORD)
+        return read_record(self.record_file)
 
     @contextlib.contextmanager
     def use(self, fill: Callable[[Path], Record], say: Say = say_nothing) -> Iterator[Record]:
         """Keep the entry from being pruned, having `fill` make it first if it is missing."""
         with lock(f"{self.name}.use", shared=True):
             record = self.record() or self._make(fill, say)
-            os.utime(self.path / RECORD)
+            os.utime(self.record_file)
+            note_use(self.path)
             yield record
 
     @contextlib.contextmanager
@@ -174,7 +200,7 @@ class Entry:
                 self.remove()
                 record = fill(make_directory(self.path, 0o700))
                 make_readable(self.path)
-                write_record(self.path / RECORD, record)
+                write_record(self.record_file, record)
             except BaseException as error:
                 shutil.rmtree(self.path, ignore_errors=True)
                 if isinstance(error, OSError):
@@ -183,7 +209,7 @@ class Entry:
             return record
 
     def remove(self) -> None:
-        (self.path / RECORD).unlink(missing_ok=True)
+        self.record_file.unlink(missing_ok=True)
         if self.path.exists():
             shutil.rmtree(self.path)
 

@@ -221,11 +221,15 @@ class Compilation:
             )
         try:
             meter = Meter(self.name, self.log, self.sources if argv[0] == "make" else 0)
+            size = -1
             while True:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     status = child.wait(1)
                     break
-                self.status(*meter.reading())
+                if size != (
+                    size := self.log.stat().st_size
+                ):  # a queue ends a compile that is silent
+                    self.status(*meter.reading())
         except BaseException:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGTERM)

@@ -45,7 +45,7 @@ def with_own_extensions(build: Build, scratch: Path, say: Say) -> Build:
         copy.info,
         identity=digest(build.info.identity, digests),
         server_identity=build.info.identity,
-        extensions=tuple(map(_described, wanted)),
+        extensions=tuple(map(described, wanted)),
     )
     names = (file.stem for file in copy.added_files if file.suffix == ".control")
     return dataclasses.replace(
@@ -53,7 +53,7 @@ def with_own_extensions(build: Build, scratch: Path, say: Say) -> Build:
     )
 
 
-def _described(extension: Extension) -> str:
+def described(extension: Extension) -> str:
     short = (extension.commit or "")[:10]
     return extension.name if short[:7] in extension.name else f"{extension.name} ({short})"
 

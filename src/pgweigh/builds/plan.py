@@ -25,6 +25,8 @@ _SETTING_TABLES = [
 _ENTRY_LAYOUT = 3
 """Raised when a cached build must hold more than it did."""
 _Wish = tuple[BuildSpec, list[Patch]]
+pinned_sources: dict[Source, SourceTree] = {}
+"""In the process of one job: those that are not read again, or cannot be, as in a sandbox."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ def plan_builds(
     say: Say = say_nothing,
     needed: Collection[str] = (),
     follow_changes: bool = True,
+    compiles_here: bool = True,
 ) -> list[BuildPlan]:
     """Compiled builds get the optional parts that are `needed`, and those that a change touches."""
     wishes = _wishes(specs, each_patch)
@@ -162,7 +165,7 @@ def plan_builds(
         say(f"the compiled builds get {titles}, for the change or the workload")
         plans = [_with_parts(plan, wanted) for plan in plans]
     for plan in plans:
-        if plan.compiled and plan.needs_compiling:
+        if compiles_here and plan.compiled and plan.needs_compiling:
             check_machine(plan.compiled.recipe)
     return plans
 
@@ -199,6 +202,8 @@ def plan_compile(
 
 
 def load_source(source: Source, say: Say) -> SourceTree:
+    if source in pinned_sources:
+        return pinned_sources[source]
     path = source.path or Path.cwd()
     match source.kind:
         case "release":

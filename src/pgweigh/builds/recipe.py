@@ -32,7 +32,7 @@ _RENAMED = {"perl": "plperl", "python": "plpython", "tcl": "pltcl"}
 _OFF = ("disabled", "false", "none")
 _PASSED_ON = ("HOME", "TMPDIR", "LD_LIBRARY_PATH", "PERL5LIB", "PYTHONPATH", "PYTHONHOME")
 """What the build's programs need to start. No other variable reaches them but through a recipe."""
-_FIND_LIBRARIES = ("PKG_CONFIG_PATH", "LLVM_CONFIG", "CLANG")
+FIND_LIBRARIES = ("PKG_CONFIG_PATH", "LLVM_CONFIG", "CLANG")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def make_recipe(
     for option, (name, value) in given.items():
         _check_option(source, system, option, name, value)
     if any(options.get(name, "none") not in _OFF for name in PARTS):
-        variables = {n: os.environ[n] for n in _FIND_LIBRARIES if n in os.environ} | variables
+        variables = {n: os.environ[n] for n in FIND_LIBRARIES if n in os.environ} | variables
     compiler = variables.pop("CC", None) or default_compiler()
     version, standard = _probe(compiler)
     flags = _complete_flags(f"{variables.pop('CFLAGS', '')} {cflags or ''}")

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from pgweigh.builds.cache import Entry, digest, read_record, write_record
+from pgweigh.builds.cache import Entry, digest, note_use, read_record, write_record
 from pgweigh.builds.source_tree import SourceTree
 from pgweigh.cases.batch import RECONNECT, Batch, Part, as_written
 from pgweigh.cases.safety import may_run
@@ -126,6 +126,8 @@ def _read(source: SourceTree, paths: list[str]) -> list[_Test]:
         files = {path: folder / digest(path, source.files[path], data)[:24] for path in paths}
         for path, content in source.contents(p for p in paths if not files[p].exists()):
             write_record(files[path], _outline(list(_statements(path, content, source))))
+        for file in files.values():
+            note_use(file)
         records = [read_record(files[path]) or {} for path in paths]
     return [
         _Test(path, tuple(map(Part._make, each["parts"])), *map(frozenset, each["names"]))

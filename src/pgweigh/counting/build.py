@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -14,7 +13,7 @@ from pathlib import Path
 from pgweigh import hardware, process
 from pgweigh.builds import Build, installation
 from pgweigh.builds.build import Link
-from pgweigh.builds.cache import digest, lock, make_readable
+from pgweigh.builds.cache import digest, lock, make_readable, note_use
 from pgweigh.builds.link_kit import SERVER, members_of, read_links
 from pgweigh.builds.linking import link_rest
 from pgweigh.builds.recipe import isolated
@@ -139,6 +138,7 @@ def _link(
             Path(shutil.copy(output, kept.with_suffix(".new"))).replace(kept)
     else:
         shutil.copy(kept, output)
+    note_use(kept)
     output.chmod(0o755)
 
 
@@ -151,7 +151,6 @@ def _swapped(word: str, swaps: dict[str, list[Path]], output: Path) -> str:
     return str(archive)
 
 
-@functools.cache
 def _joiner(compiler: str, name: str, folder: Path) -> Path:
     path = folder / f"binary-{digest(compiler, name, _WRAPPED)[:16]}.o"
     if not path.exists():
@@ -159,4 +158,5 @@ def _joiner(compiler: str, name: str, folder: Path) -> Path:
         options = [*options, "-include", SOURCES / "copying.c"]
         process.run([compiler, "-xc", *options, "-o", path.with_suffix(".new")])
         path.with_suffix(".new").replace(path)
+    note_use(path)
     return path

@@ -20,7 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pgweigh import hardware, process
-from pgweigh.builds.cache import Entry, digest
+from pgweigh.builds.cache import Entry, digest, note_use
 from pgweigh.builds.kept_assembly import kept_in
 from pgweigh.counting.assembly import Unit, instrument
 from pgweigh.counting.dialects import DIALECTS
@@ -57,6 +57,9 @@ class Objects:
 
         with ThreadPoolExecutor(workers or 1) as pool:
             list(pool.map(work, range(workers)))
+        for twin in twins.values():
+            note_use(twin)
+            note_use(twin.with_suffix(".unit"))
         return twins
 
     @staticmethod

@@ -9,14 +9,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import gzip
-import os
 import pickle
 import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgweigh.builds.cache import Entry, digest, file_digest
+from pgweigh.builds.cache import Entry, digest, file_digest, note_use
 from pgweigh.cases.batch import Batch
 from pgweigh.counting.counter import STEADY, Counter
 from pgweigh.counting.counts import BatchCounts
@@ -85,7 +84,7 @@ class Store:
             with contextlib.suppress(FileNotFoundError), gzip.open(path) as file:
                 executed, watched = pickle.load(file)
                 if functions >= executed:
-                    os.utime(path)
+                    note_use(path)
                     found[path] = executed.intersection(self.counter.changed) == watched
         return found
 
@@ -104,6 +103,7 @@ class Store:
             file.write(gzip.compress(content, 1))
         path = place / f"{digest(sorted(counts.functions), sorted(watched))[:16]}.counts"
         Path(file.name).replace(path)
+        note_use(path)
         for old in sorted(place.glob("*.counts"), key=lambda p: p.stat().st_mtime)[:-_KEPT]:
             old.unlink(missing_ok=True)
         return path

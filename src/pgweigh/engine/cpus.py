@@ -34,3 +34,13 @@ def claim_cpu() -> Iterator[Claim]:
             yield Claim(cpu, shared=False)
             return
     yield Claim(cpus[0], shared=True)
+
+
+@contextlib.contextmanager
+def leaving_only(claim: Claim) -> Iterator[None]:
+    """In another network namespace, where no claim is seen, make `claim_cpu` repeat this one."""
+    with contextlib.ExitStack() as stack:
+        for cpu in hardware.TOPOLOGY.best_first():
+            if claim.shared or cpu != claim.cpu:
+                stack.enter_context(socket.socket(socket.AF_UNIX)).bind(_address(cpu))
+        yield

@@ -28,6 +28,7 @@ INPUTS, SOURCES = "inputs", "sources"
 KEPT_SOURCES = Path("/pgweigh-sources")
 """Stands for a run's `sources/` in its manifest."""
 ONLY_DIGEST = "The run keeps only the SHA-256 digest of"
+NOT_KEPT = "The run does not keep the source of"
 _LARGEST_FILE = 10 << 20
 _MOST_BYTES = 50 << 20
 _SHORT_SCRIPT = 16 << 10
@@ -94,7 +95,7 @@ class Keeper:
             if base.digest == compiled.digest:
                 return pinned
             if commit == compiled.commit or parts.differ_by_a_patch(base, compiled):
-                (diff := self._stage / SOURCES / name).write_bytes(_diff(base, compiled))
+                (diff := self._stage / SOURCES / name).write_bytes(diff_between(base, compiled))
                 with contextlib.suppress(BadInput):
                     if with_diff(base, diff).digest == compiled.digest:
                         return pinned.model_copy(update={"changes": KEPT_SOURCES / name})
@@ -139,7 +140,7 @@ class Keeper:
             names = listed((f"{f.name} ({self._digests[str(f)][:12]})" for f in large), 3)
             yield Note(f"{ONLY_DIGEST} {names}, {size} in all. Whoever repeats it needs a copy.")
         if self._unkept:
-            yield Note(f"The run does not keep the source of {listed(self._unkept)}.")
+            yield Note(f"{NOT_KEPT} {listed(self._unkept)}.")
 
     def store(self, directory: Path) -> None:
         for file, copy in self._copies.items():
@@ -164,7 +165,7 @@ def _holds_patch(file: Path) -> bool:
         return False
 
 
-def _diff(before: SourceTree, after: SourceTree) -> bytes:
+def diff_between(before: SourceTree, after: SourceTree) -> bytes:
     changed = {p for p, _ in before.files.items() ^ after.files.items() if affects_build(p)}
 
     def files(side: SourceTree) -> Iterator[git.File]:

@@ -26,7 +26,7 @@ from pgweigh.study import Study, metrics_for, points
 from pgweigh.together import together
 from pgweigh.workloads.snapshots import Snapshots
 
-_CLIENT_RELEASE = "18"
+CLIENT_RELEASE = "18"
 _OLDEST_CLIENT = 13
 """The first psql with \\warn."""
 
@@ -107,12 +107,12 @@ def _open_client(
     stack: contextlib.ExitStack, builds: Sequence[Build], workspace: Workspace, progress: Progress
 ) -> Build:
     try:
-        return stack.enter_context(open_release(_CLIENT_RELEASE, workspace.path, progress.say))
+        return stack.enter_context(open_release(CLIENT_RELEASE, workspace.path, progress.say))
     except PgweighError:
         newest = max(builds, key=lambda build: build.major)
         if newest.major < _OLDEST_CLIENT:
             raise
-        progress.say(f"psql {_CLIENT_RELEASE} cannot be had; all builds use that of {newest.name}")
+        progress.say(f"psql {CLIENT_RELEASE} cannot be had; all builds use that of {newest.name}")
         return newest
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -103,11 +103,17 @@ def _finish_on_cluster(
 def open_dispatcher(
     address: str, study: Study, progress: Progress, goal: Goal = Goal.ESTIMATE
 ) -> Dispatcher:
-    try:
+    with needing_dask():
         from pgweigh.engine.remote.dispatch import Dispatcher
+    return Dispatcher(address, study, progress, goal)
+
+
+@contextlib.contextmanager
+def needing_dask() -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise BadInput(
             f'--scheduler needs the package "{error.name}"',
             hint='Install pgweigh with its extra "cluster", here and on each worker.',
         ) from None
-    return Dispatcher(address, study, progress, goal)

@@ -29,7 +29,11 @@ def manifest_if_no_code(study: Study, command: str, progress: Progress) -> Manif
     if not any(build.asks_to_compile for build in study.builds):
         return None
     baseline, *others = plans = plan_builds(
-        study.builds, each_patch=study.options.each_patch, say=progress.say, follow_changes=False
+        study.builds,
+        each_patch=study.options.each_patch,
+        say=progress.say,
+        follow_changes=False,
+        compiles_here=False,
     )
     if not all(_leaves_code_alone(baseline, plan) for plan in others):
         return None

@@ -10,6 +10,8 @@ from pgweigh.errors import PgweighError
 from pgweigh.reviewing.scope import Scope
 from pgweigh.study import Study
 
+Fault = Literal["build", "baseline", "machine"]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -32,5 +34,5 @@ class Outcome:
     """The part that --max-time limits: without compiling, and without preparing the baseline."""
     error: PgweighError | None = None
     """If there is one, there is no run directory."""
-    fault: Literal["build", "baseline", "machine"] = "build"
+    fault: Fault = "build"
     """Whose the error is. Only after the machine's is the same job worth another try."""

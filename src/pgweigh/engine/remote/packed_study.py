@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import os
 import tarfile
@@ -11,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pgweigh.builds.cache import digest
 from pgweigh.builds.extensions import export
 from pgweigh.builds.plan import load_source
-from pgweigh.builds.source_tree import is_executable
+from pgweigh.builds.source_tree import SourceTree, is_executable
 from pgweigh.errors import BadInput
 from pgweigh.study import Source, Study, input_files
 from pgweigh.study.build_model import Extension
@@ -22,6 +24,9 @@ from pgweigh.study.model import rewritten
 _MOST_BYTES = 1 << 30
 _SOURCES = Path("/pgweigh-sources")
 """Where packed sources appear among the files; no such directory is needed."""
+_KEPT_TARBALLS = 2
+_tarballs: dict[str, bytes] = {}
+"""The latest, since the jobs of a queue or a history share their sources."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,9 @@ class PackedStudy:
         return study
 
 
-def pack(study: Study, say: Callable[[str], None]) -> PackedStudy:
-    """Checks stay behind: they run on this machine."""
-    study = study.model_copy(update={"checks": {}})
+def pack(study: Study, say: Callable[[str], None], *, with_checks: bool = False) -> PackedStudy:
+    """As a rule, checks stay behind, and run on this machine."""
+    study = study if with_checks else study.model_copy(update={"checks": {}})
     paths = [path for path in input_files(study) if path.is_file()]
     if sum(path.stat().st_size for path in paths) > _MOST_BYTES:
         raise BadInput(
@@ -68,7 +73,7 @@ def pack(study: Study, say: Callable[[str], None]) -> PackedStudy:
 
     def as_files(value: Any) -> Source | Extension | None:
         if isinstance(value, Extension) and value.commit:
-            path = _SOURCES / f"{value.commit}-{value.path.name}"
+            path = _SOURCES / value.commit / value.path.name
             with tempfile.TemporaryDirectory() as folder:
                 export(value, Path(folder))
                 for file in filter(Path.is_file, Path(folder).rglob("*")):
@@ -92,11 +97,23 @@ def pack(study: Study, say: Callable[[str], None]) -> PackedStudy:
 
 def _tarball(source: Source, say: Callable[[str], None]) -> tuple[bytes, str | None]:
     snapshot = load_source(source, say)
+    key = digest(snapshot.files)
+    _tarballs[key] = _tarballs.pop(key, b"") or _archive(snapshot)
+    for old in list(_tarballs)[:-_KEPT_TARBALLS]:
+        del _tarballs[old]
+    return _tarballs[key], snapshot.commit
+
+
+def _archive(snapshot: SourceTree) -> bytes:
+    """The same bytes for the same files, so that a worker unpacks them once."""
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+    with (
+        gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
         for path, content in snapshot.contents(sorted(snapshot.files)):
             member = tarfile.TarInfo(f"postgresql/{path}")
             member.size = len(content)
             member.mode = 0o755 if is_executable(snapshot.files[path]) else 0o644
             archive.addfile(member, io.BytesIO(content))
-    return buffer.getvalue(), snapshot.commit
+    return buffer.getvalue()

@@ -72,13 +72,19 @@ def _other_builds(manifest: Manifest, run: RunContext) -> list[Note]:
 
 @contextlib.contextmanager
 def _run(packed: PackedStudy, limit: float | None) -> Iterator[tuple[RunContext, Deadline]]:
+    with machine_to_ourselves() as (root, wanted), open_run(packed.unpack(root), Progress()) as run:
+        yield run, Deadline(limit, parent=wanted)
+
+
+@contextlib.contextmanager
+def machine_to_ourselves() -> Iterator[tuple[Path, Deadline]]:
+    """A temporary folder, and a deadline that ends when the task is no longer wanted."""
     with (
         _until_abandoned() as wanted,
-        _machine_to_ourselves(wanted),
-        tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as root,
-        open_run(packed.unpack(Path(root)), Progress()) as run,
+        _our_turn(wanted),
+        tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as folder,
     ):
-        yield run, Deadline(limit, parent=wanted)
+        yield Path(folder), wanted
 
 
 @contextlib.contextmanager
@@ -102,7 +108,7 @@ def _until_abandoned() -> Iterator[Deadline]:
 
 
 @contextlib.contextmanager
-def _machine_to_ourselves(deadline: Deadline) -> Iterator[None]:
+def _our_turn(deadline: Deadline) -> Iterator[None]:
     """Several workers, or several studies, may share one machine."""
     with socket.socket(socket.AF_UNIX) as lock:
         while True:
