@@ -2,7 +2,8 @@
 
 python benchmarks/bisection.py [--trials 5]
 
-Each trial has its own history. A last one spreads the slowdown over three commits.
+Each trial has a new history, so it compiles each commit that it weighs, in the work tree of 18 at
+-O2. A last one spreads the slowdown over three commits.
 """
 
 import argparse
@@ -15,23 +16,33 @@ from pathlib import Path
 from planted import SCRIPT, make_history
 
 from pgweigh.api import bisect
+from pgweigh.engine.progress import Progress
 
 COMMITS = 32
 STEPS = 10_000
 
 
+class Timeline(Progress):
+    """Shows where the time goes."""
+
+    def __init__(self):
+        self.started = time.monotonic()
+
+    def say(self, text):
+        print(f"{time.monotonic() - self.started:6.1f} s  {text}", flush=True)
+
+
 def trial(steps, broken):
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
-        (directory / "repository").mkdir()
-        commits = make_history(directory / "repository", steps, broken)
+        (repository := directory / "repository").mkdir()
+        commits = make_history(repository, steps, broken, salt=random.randrange(1 << 30))
         script = directory / "test.sql"
         script.write_text(SCRIPT)
-        started = time.monotonic()
-        found = bisect(
-            script, commits[0], commits[-1], repo=directory / "repository", out=directory / "out"
-        )
-        print(found.report(), f"{time.monotonic() - started:.0f} s\n", flush=True)
+        timeline = Timeline()
+        ends = commits[0], commits[-1]
+        found = bisect(script, *ends, repo=repository, out=directory / "out", progress=timeline)
+        print(found.report(), f"{time.monotonic() - timeline.started:.0f} s\n", flush=True)
         return commits, found.outcome
 
 

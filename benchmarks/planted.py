@@ -33,8 +33,11 @@ def write_patch(path: Path, change, name=FILE):
     return path
 
 
-def make_history(directory: Path, steps_by_commit, broken=()):
-    """One commit for each number of steps; returns their ids. Each changes the compiled code."""
+def make_history(directory: Path, steps_by_commit, broken=(), salt=0):
+    """One commit for each number of steps; returns their ids. Each changes the compiled code.
+
+    With another `salt`, none of them is in the cache.
+    """
     source = release_source("18", print)
     for name, content in source.contents(source.files):
         path = directory / name
@@ -47,7 +50,8 @@ def make_history(directory: Path, steps_by_commit, broken=()):
     git(directory, "-c", "core.compression=0", "add", "-f", ".")
     commits = []
     for number, steps in enumerate(steps_by_commit):
-        extra = f"\nextern int step{number}(void);\nint step{number}(void) {{ return {number}; }}\n"
+        function = f"int step{number}(void)"
+        extra = f"\nextern {function};\n{function} {{ return {number + salt}; }}\n"
         if number in broken:
             extra += "this does not compile\n"
         (directory / FILE).write_text(with_work(original, steps) + extra)

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Unpack, cast
+from typing import NoReturn, Unpack, cast
 
 from pgweigh.analysis import Analysis, Coverage, Result, Summary, analyse
 from pgweigh.analysis.masking import masked_run
 from pgweigh.bisect import Bisector, Outcome, Plan, commits_between, is_bisection, read_plan
+from pgweigh.bisect.counts import Count, Order, count
 from pgweigh.bisect.subject import refuse_extension_alone, with_moving_extension
 from pgweigh.engine.bundles import refuse_inconsistent
 from pgweigh.engine.dry_run import describe_study
@@ -149,12 +150,15 @@ def load_bisection(directory: PathLike) -> Bisection:
     """Read a finished bisection."""
     path = run_directory(directory)
 
+    def refuse(_: object) -> NoReturn:
+        raise BadInput("the bisection is unfinished", hint=f"Go on with `pgweigh resume {path}`.")
+
     def stored(study: Study, place: Path) -> Analysis:
         if RunDirectory.exists(place) and not unfinished(study, (found := load(place)).data):
             return found.analysis
-        raise BadInput("the bisection is unfinished", hint=f"Go on with `pgweigh resume {path}`.")
+        refuse(study)
 
-    return Bisection(path, Bisector(read_plan(path), path, stored, Progress().say).run())
+    return Bisection(path, Bisector(read_plan(path), path, stored, refuse, Progress().say).run())
 
 
 def experiment(files: Files, **choices: Unpack[Choices]) -> tuple[Study, bool]:
@@ -333,8 +337,12 @@ def resume_bisection(directory: PathLike, *, progress: Progress | None = None) -
             return resume(place, progress=told).analysis
         return run(study, out=place, progress=told, command=plan.command).analysis
 
+    def counted(order: Order) -> Count:
+        refuse_changed_inputs(plan.inputs)
+        return count(order, told)
+
     try:
-        return Bisection(path, Bisector(plan, path, weigh, told.say).run())
+        return Bisection(path, Bisector(plan, path, weigh, counted, told.say).run())
     except KeyboardInterrupt:
         raise Interrupted(None, path) from None
 

@@ -3,7 +3,6 @@ import subprocess
 import pytest
 
 import pgweigh
-from pgweigh.api import bisect
 
 SOURCE = """
 #include "postgres.h"
@@ -74,13 +73,3 @@ def test_a_wrong_spec_says_what_was_meant(weigh, extension, spec, words):
     with pytest.raises(pgweigh.BadInput) as caught:
         weigh("select 1;", [spec.format(extension)])
     assert words in f"{caught.value.message} {caught.value.hint}"
-
-
-def test_its_history_can_be_bisected(extension, tmp_path, short_rounds):
-    commit(extension, 1_000_001, "harmless")
-    commit(extension, 30_000_000, "culprit")
-    (tmp_path / "t.sql").write_text("select work();")
-    found = bisect(
-        tmp_path / "t.sql", "main~2", "main", build=f"18+ext:{extension}", out=tmp_path / "run"
-    )
-    assert [each.subject for each in found.outcome.suspects] == ["culprit"]

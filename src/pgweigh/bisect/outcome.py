@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pgweigh.analysis import Result
 from pgweigh.bisect.history import Commit
@@ -15,6 +16,8 @@ class Probe:
     """How much of the change it has: 0 at the good end, 1 at the bad. None if skipped."""
     rounds: int = 0
     skipped_because: str | None = None
+    weighed_by: Literal["timing", "counts", "same code"] | None = None
+    """With `same code` it has the count of another commit. None if skipped."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Outcome:
     """How much of the whole change that is."""
     spread: bool
     """Other commits clearly bring a part of the change."""
+    timed_because: str | None = None
+    """Why counts did not guide the search to its end, as a clause."""
 
     @property
     def culprit(self) -> Commit | None:

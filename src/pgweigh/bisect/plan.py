@@ -1,4 +1,4 @@
-"""What a bisection sets out to do. With the runs stored beside it, this is all its state."""
+"""What a bisection sets out to do. With the runs and counts beside it, this is all its state."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pgweigh.bisect.history import Commit
-from pgweigh.errors import BadInput
+from pgweigh.errors import BadInput, RunFailed
 from pgweigh.results import codec
 
 _FILE = "bisect.json"
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,22 @@ class Plan:
     commits: tuple[Commit, ...]
     inputs: dict[str, str]
     command: str = ""
+    may_count: bool = True
+    """Format 1 knew only timing, and its stored runs are those of such a search."""
 
     def save(self, directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
-        draft = directory / f"{_FILE}.new"
-        draft.write_bytes(codec.encode({"format": _FORMAT}, self, indent=1))
-        draft.rename(directory / _FILE)
+        store(directory / _FILE, {"format": _FORMAT}, self)
+
+
+def store(path: Path, header: dict[str, Any], value: object) -> None:
+    """Whole or not at all."""
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        draft.write_bytes(codec.encode(header, value, indent=1))
+        draft.rename(path)
+    except OSError as error:
+        raise RunFailed("cannot write this file", error.strerror, where=str(path)) from None
 
 
 def is_bisection(directory: Path) -> bool:
@@ -40,7 +50,7 @@ def read_plan(directory: Path) -> Plan:
         raw = json.loads(path.read_bytes())
         if raw["format"] > _FORMAT:
             raise BadInput("a later pgweigh wrote this", hint="Upgrade pgweigh.", where=str(path))
-        return codec.decode(Plan, raw)
+        return codec.decode(Plan, {"may_count": False} | raw)
     except (OSError, ValueError, KeyError, TypeError) as error:
         hint = "Start the bisection again."
         raise BadInput("this file cannot be read", str(error), hint, str(path)) from None

@@ -34,12 +34,32 @@ def _counted(build: Build, workspace: Workspace) -> Probe:
     return CountedProbe(counting, workspace)
 
 
+def _partly_counted(build: Build, workspace: Workspace) -> Probe:
+    counting = counting_build(build, workspace.path)
+    if not counting.binaries:
+        raise CannotCount(f'build "{build.name}" cannot be given counters')
+    return CountedProbe(counting, workspace)
+
+
+def _perf() -> Method:
+    user = counting_user()
+    return Method("perf", lambda _, workspace: PerfStatProbe(workspace, user))
+
+
+@functools.cache
+def quick_method() -> Method:
+    """For counts that only guide a search: never valgrind, and perhaps of extensions alone."""
+    try:
+        return _perf()
+    except RunFailed:
+        return Method("counted", _partly_counted)
+
+
 @functools.cache
 def instruction_method(*, all_compiled: bool = False) -> Method:
     """The first that works in a trial. Raises BadInput if none does."""
     try:
-        user = counting_user()
-        return Method("perf", lambda _, workspace: PerfStatProbe(workspace, user))
+        return _perf()
     except RunFailed as error:
         perf = error.detail or error.message
     if all_compiled and platform.machine() in DIALECTS:

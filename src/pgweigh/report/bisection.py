@@ -6,7 +6,7 @@ import dataclasses
 import json
 
 from pgweigh.analysis import Result
-from pgweigh.bisect import Commit, Outcome
+from pgweigh.bisect import Commit, Outcome, Probe
 from pgweigh.errors import BadInput
 from pgweigh.report import figures
 from pgweigh.report.columns import wrap
@@ -32,6 +32,11 @@ def _change(result: Result) -> str:
     return " ".join([*figures.change(result), figures.verdict_word(result)])
 
 
+def _how(probe: Probe) -> str:
+    untimed = {"counts": "by its instructions", "same code": "with the same code as another"}
+    return untimed.get(probe.weighed_by or "", f"timed in {probe.rounds} rounds")
+
+
 def _text(outcome: Outcome) -> list[str]:
     ends = outcome.ends
     lines = [
@@ -46,13 +51,15 @@ def _text(outcome: Outcome) -> list[str]:
         for probe in outcome.probes:
             found = f"skipped: {probe.skipped_because}"
             if probe.progress is not None:
-                found = f"{round(probe.progress * 100):>4}%  in {probe.rounds} rounds"
+                found = f"{round(probe.progress * 100):>4}%  {_how(probe)}"
             lines += (
                 wrap(found, f"{probe.commit.short}  ")
                 if probe.skipped_because
                 else [f"{probe.commit.short}  {found}"]
             )
         lines.append("")
+    if outcome.timed_because:
+        lines += [*wrap(f"The search was by timing, since {outcome.timed_because}."), ""]
     if not (outcome.culprit_result.changed and outcome.share > 0):
         lines += wrap("No one commit was confirmed. The change is half way in at:")
     elif outcome.culprit is None:
@@ -87,6 +94,7 @@ def _document(outcome: Outcome) -> dict[str, object]:
         "parent": outcome.parent.id,
         "share": outcome.share,
         "spread": outcome.spread,
+        "timed_because": outcome.timed_because,
         "ends": _comparison(outcome.ends),
         "culprit_result": _comparison(outcome.culprit_result),
         "probes": [
