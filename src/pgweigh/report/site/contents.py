@@ -13,18 +13,12 @@ from typing import NamedTuple
 
 from pgweigh.analysis import Finding
 from pgweigh.report import figures
-from pgweigh.report.review import headline
+from pgweigh.report.review import PROBLEMS, headline, problem_groups
 from pgweigh.report.site.privacy import Censor
 from pgweigh.report.table import metric_title
 from pgweigh.series.values import Creep, Entry, Series
 
 _HASH = re.compile(r"\b([0-9a-f]{11})[0-9a-f]{29}(?:[0-9a-f]{24})?\b")
-_PROBLEMS = {
-    "crash": "Crashes",
-    "error": "Fails",
-    "endless": "Does not finish",
-    "different": "Gives a different result",
-}
 
 
 class Mention(NamedTuple):
@@ -127,8 +121,8 @@ class Contents:
             )
 
     def creep(self, creep: Creep) -> Change:
-        steps = sorted(creep.steps, key=lambda step: -step.ratio)
-        growth = f"{creep.ratio - 1:.1%} more instructions after {len(steps)} small steps"
+        steps = sorted((s for s in creep.steps if s.ratio > 1), key=lambda step: -step.ratio)
+        growth = f"{creep.ratio - 1:.1%} more instructions after {len(steps)} small increases"
         return Change(
             key=creep.slug,
             slug=creep.slug,
@@ -137,7 +131,7 @@ class Contents:
             size=percent(creep.ratio),
             metric="Instructions",
             magnitude=math.log(creep.ratio),
-            causes=tuple(self.mention(step.commit) for step in steps if step.ratio > 1),
+            causes=tuple(self.mention(step.commit) for step in steps),
             found=creep.finished,
             is_creep=True,
         )
@@ -145,8 +139,9 @@ class Contents:
     def troubles(self, entry: Entry) -> list[str]:
         """Why it has no review, and what went wrong in the one that it has."""
         problems = (
-            f"{_PROBLEMS.get(each.kind, 'Fails')} in {each.workload}: {each.step}"
-            for each in entry.problems
+            f'"{each.step}" {PROBLEMS[each.kind]}.'
+            for group in problem_groups(entry.problems)
+            for each in group
         )
         is_out = entry.status in ("failed", "does not apply") and not entry.problems
         reason = self.censor.prose(entry.detail.strip()) or "No reason is known." * is_out
@@ -159,7 +154,7 @@ class Contents:
 
 
 def percent(ratio: float) -> str:
-    """A step that is too small for one decimal gets two."""
+    """A change that is too small for one decimal gets two."""
     if ratio > 2:
         return f"{ratio:,.1f}x"
     return f"{ratio - 1:+.{1 if abs(ratio - 1) >= 0.01 else 2}%}"

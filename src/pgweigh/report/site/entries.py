@@ -9,12 +9,15 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import NamedTuple
 
 from pgweigh.analysis import Analysis
 from pgweigh.report import figures, prose, render
+from pgweigh.report.advice import attachments
 from pgweigh.report.answer import answer
 from pgweigh.report.columns import wrap
 from pgweigh.report.labels import ascii_text
+from pgweigh.report.listings import mailable
 from pgweigh.report.naming import for_people
 from pgweigh.report.review import judged_only, review_blocks
 from pgweigh.report.site.contents import Change, Contents, Mention, percent
@@ -29,7 +32,13 @@ _WITHOUT_REVIEW = {
     "failed": "Its review failed.",
 }
 _UNREADABLE = "The details of its review could not be read."
-_FIRST_LOOK = "This was only a first look, without the search for inputs that make a change larger."
+
+
+class Texts(NamedTuple):
+    page: str
+    reply: str
+    attached: dict[str, str]
+    """By name, the scripts that a mail cannot hold."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +66,7 @@ class EntryPage:
             tuple(contents.fixes.get(own, ())),
         )
 
-    def render(self, contents: Contents, analysis: Analysis | None) -> tuple[str, str]:
-        """The page and the reply."""
+    def render(self, contents: Contents, analysis: Analysis | None) -> Texts:
         entry, censor = self.entry, contents.censor
         if analysis:
             censor = _censor_for(analysis, contents)
@@ -74,13 +82,14 @@ class EntryPage:
             texts = [f"{self.own.words}{against}:", opening]
             texts += [f"{change.headline}." for change in self.changes]
             paragraphs += [*("\n".join(wrap(text)) for text in texts), _indented(reason)]
+        attached = attachments(shown) if shown else {}
         footnotes = shown and Footnotes(shown)
         page = fill(
             "entry",
             page=self,
             opening=opening,
             reason=reason,
-            first_look=_FIRST_LOOK * entry.first_look,
+            attached=attached,
             since=censor.throughout(entry.since) if entry.since else None,
             analysis=shown,
             names=[build.name for build in shown.builds] if shown else [],
@@ -88,7 +97,7 @@ class EntryPage:
             footnotes=list(footnotes.by_text.values()) if footnotes else [],
             setup=list(prose.setup(shown)) if shown else [],
         )
-        return page, "\n\n".join(filter(None, paragraphs)) + "\n"
+        return Texts(page, "\n\n".join(filter(None, paragraphs)) + "\n", attached)
 
     def _caveats(self) -> Iterator[str]:
         """What the review itself cannot know."""
@@ -98,8 +107,6 @@ class EntryPage:
         if self.includes:
             commits = ", ".join(each.words for each in self.includes)
             yield f"This includes the changes of earlier commits that do not build: {commits}."
-        if self.entry.first_look:
-            yield _FIRST_LOOK
 
 
 @dataclass(frozen=True)
@@ -122,18 +129,20 @@ class CreepPage:
             contents.censor.verbatim(creep.script).rstrip(),
         )
 
-    def render(self) -> tuple[str, str]:
-        """The page and the reply."""
+    def render(self) -> Texts:
         span = f"Between {self.start.label} and {self.end.label}"
+        script = mailable(self.script)
+        attached = {} if script else {"creep.sql": self.script + "\n"}
         steps = (wrap(commit.words, f"  {size:>7}  ") for commit, size in self.steps)
         paragraphs = [
             "\n".join(wrap(f"{span}, {self.change.headline}. {self.timing}")),
             "The change in instructions at each commit:",
             "\n".join(line for lines in steps for line in lines),
-            "To see it, run this in psql on both builds:",
-            _indented(self.script),
+            f"To see it, run {'this' if script else 'the attached file'} in psql on both builds.",
+            script,
         ]
-        return fill("creep", page=self), "\n\n".join(paragraphs) + "\n"
+        reply = "\n\n".join(filter(None, paragraphs)) + "\n"
+        return Texts(fill("creep", page=self, attached=attached), reply, attached)
 
 
 def _timing(creep: Creep, contents: Contents) -> str:
@@ -146,7 +155,8 @@ def _timing(creep: Creep, contents: Contents) -> str:
     same = f"the same within {time.threshold * 100:g}%"
     verdict = same if time.verdict == "same" else figures.verdict_word(time)
     values = f"{before} on {start} and {after} on {end}"
-    return f"{metric_title(time)} is {values} ({change}), which is {verdict}."
+    whole = "with all the commits between them"
+    return f"{metric_title(time)} is {values} ({change}), which is {verdict}, {whole}."
 
 
 def _censor_for(analysis: Analysis, contents: Contents) -> Censor:
@@ -159,5 +169,5 @@ def _censor_for(analysis: Analysis, contents: Contents) -> Censor:
 
 
 def _indented(code: str) -> str:
-    """Not folded, so that it can be run."""
+    """Not folded, since a compiler's message points at a column."""
     return textwrap.indent("\n".join(map(ascii_text, code.expandtabs(4).splitlines())), "    ")

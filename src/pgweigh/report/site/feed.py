@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pgweigh.report.site.contents import Change, Contents
+from pgweigh.report.site.templates import visible
 
 _NAMED_COMMITS = 10
 
@@ -59,7 +60,7 @@ def _updated(change: Change) -> float:
 
 def _add(parent: Element, **texts: str) -> None:
     for tag, text in texts.items():
-        SubElement(parent, tag).text = text
+        SubElement(parent, tag).text = visible(text)
 
 
 def _id(key: str) -> str:

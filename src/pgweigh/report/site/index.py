@@ -6,11 +6,10 @@ import math
 from typing import Any
 
 from pgweigh.report.site.contents import Contents, percent
-from pgweigh.report.site.templates import fill
+from pgweigh.report.site.templates import fill, visible
 
 _TICKS = 4
 _METRICS = {
-    "instructions": "Instructions",
     "memory": "Peak memory",
     "kept_bytes": "Memory kept",
     "wal_bytes": "WAL bytes",
@@ -20,6 +19,7 @@ _METRICS = {
 def render_index(contents: Contents) -> str:
     series, censor = contents.series, contents.censor
     entries = series.entries[::-1] if series.kind == "history" else series.entries
+    tracks, drawing = _charts(contents)
     return fill(
         "index",
         contents=contents,
@@ -40,12 +40,13 @@ def render_index(contents: Contents) -> str:
         first_looks=sum(entry.first_look for entry in entries),
         waiting=[contents.mention(name).label for name in series.waiting],
         notes=[censor.prose(note) for note in series.notes],
-        charts=_charts(contents),
+        tracks=tracks,
+        drawing=drawing,
     )
 
 
-def _charts(contents: Contents) -> dict[str, Any]:
-    """A commit is known by its place in the history, in which the start has place 0."""
+def _charts(contents: Contents) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The captions, and what charts.js draws. It knows a commit by its place after the start."""
     series = contents.series
     places = {entry.name: place for place, entry in enumerate(series.entries, 1)}
     commits = [contents.mention(name) for name in (series.start, *places)]
@@ -71,9 +72,9 @@ def _charts(contents: Contents) -> dict[str, Any]:
     ticks = sorted({math.ceil(len(places) * (n + 0.5) / _TICKS) for n in range(_TICKS)})
     days = [commits[place].day for place in ticks]
     by_day = all(days) and len(set(days)) == len(days)
-    return {
-        "tracks": tracks,
+    return tracks, {
+        "tracks": [track["steps"] for track in tracks],
         "length": len(places),
-        "commits": {place: commits[place][:3] for place in sorted(used)},
+        "commits": {place: [*map(visible, commits[place][:3])] for place in sorted(used)},
         "ticks": {n: commits[n].day if by_day else commits[n].label[:7] for n in ticks},
     }

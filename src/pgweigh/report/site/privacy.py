@@ -1,4 +1,4 @@
-"""Makes text fit to publish: no local path, host name, password or invisible control."""
+"""Makes text fit to publish: no local path, host name or password."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _IN_THE_TREE = re.compile(
     r".*/((?:src/(?:backend|include|common|port|bin|interfaces|pl|test|fe_utils)|contrib)/.*)"
 )
 _ADDRESS = re.compile(r"(--scheduler[ =]|\b(?:tcp|tls|ucx|wss?)://)[^\s'\",;)]+")
-_INVISIBLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-"""XML forbids some, and the others would reorder the text around them."""
+_COMMON_WORDS = {"", "localhost", "postgres", "postgresql", "master", "main", "server", "build"}
+"""A host of such a name gives nothing away, and the word has other uses."""
 _VERBATIM = ("sql", "script", "scripts", "title", "titles", "step", "steps", "plans", "explained")
 _UNSHOWN = ("observations", "stacks", "baseline_stacks", "study", "kept_builds", "inputs")
 
@@ -52,7 +52,7 @@ class Censor:
         """For errors, notes and commands."""
         text = _ADDRESS.sub(r"\1ADDRESS", self._passwords.masked(text))
         text = self._path.sub(lambda found: self._short(found[0]), text)
-        return _visible(self._host.sub("HOST", self._host_address.sub(r"\1HOST", text)))
+        return self._host.sub("HOST", self._host_address.sub(r"\1HOST", text))
 
     def verbatim(self, text: str) -> str:
         """For SQL and subjects, where `/root/a` may be an XPath and a host's name a table's."""
@@ -66,7 +66,7 @@ class Censor:
 
         text = self._passwords.masked(text)
         text = self._path.sub(if_known, text) if "/" in text else text
-        return _visible(self._host_address.sub(r"\1HOST", text))
+        return self._host_address.sub(r"\1HOST", text)
 
     def throughout(self, value: T) -> T:
         """A copy of a dataclass, with every text censored."""
@@ -102,11 +102,4 @@ class Censor:
 
 def _forms(host: str) -> set[str]:
     first = host.partition(".")[0]
-    return {host, host if first.isdigit() else first} - {"", "localhost"}
-
-
-def _visible(text: str) -> str:
-    if text.isprintable():
-        return text
-    text = re.sub("[\ud800-\udfff]", "\ufffd", text).replace("\r\n", "\n")
-    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return {host, host if first.isdigit() else first} - _COMMON_WORDS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,10 @@ import jinja2
 _OWN = Path(__file__).with_name("page")
 _PACKAGE = Path(__file__).parents[2]
 _REPORT = _PACKAGE / "report" / "html"
+_INVISIBLE = re.compile(
+    "[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+"""XML or UTF-8 forbids some, and the others would reorder the text around them."""
 
 
 @cache
@@ -27,7 +32,11 @@ def edition() -> str:
 
 
 def fill(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.html.jinja").render(values) + "\n"
+    return visible(_environment().get_template(f"{template}.html.jinja").render(values)) + "\n"
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def assets(with_charts: bool) -> dict[str, bytes]:
@@ -47,13 +56,14 @@ def assets(with_charts: bool) -> dict[str, bytes]:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([_OWN, _REPORT / "page"]),
+        loader=jinja2.FileSystemLoader(_OWN),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals["edition"] = edition()
     environment.filters["number"] = "{:,}".format
     environment.filters["moment"] = lambda seconds: (

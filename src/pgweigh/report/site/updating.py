@@ -10,7 +10,7 @@ import contextlib
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pgweigh.analysis import Analysis
@@ -39,9 +39,7 @@ def _update(contents: Contents, analysis_of: Callable[[Path], Analysis]) -> None
     """In such an order that no link leads to a file that is not there."""
     series, root = contents.series, contents.series.directory
     for folder in (root, root / "assets", root / "entries"):
-        if not folder.is_dir():
-            folder.mkdir(parents=True)
-            folder.chmod(0o755)
+        _make(folder)
     for name, content in assets(bool(series.tracks)).items():
         _replace(root / "assets" / name, content)
     pages: dict[str, EntryPage | CreepPage] = {}
@@ -50,33 +48,52 @@ def _update(contents: Contents, analysis_of: Callable[[Path], Analysis]) -> None
     folder = root / "entries"
     present = set(os.listdir(folder))  # noqa: PTH208
     for slug, page in pages.items():
-        stamp = _stamp(page)
-        if f"{slug}.txt" in present and _begins_with(f"{folder}/{slug}.html", stamp):
+        base = f"{folder}/{slug}"
+        stamp = _stamp(page, os.listdir(base) if slug in present else ())  # noqa: PTH208
+        if f"{slug}.txt" in present and _begins_with(f"{base}.html", stamp):
             continue
-        if isinstance(page, CreepPage):
-            html, reply = page.render()
-        else:
-            analysis = None
-            if page.entry.run:
-                try:
-                    analysis = analysis_of(page.entry.run)
-                except (PgweighError, OSError):
-                    stamp = _stamp("to be tried again")
-            html, reply = page.render(contents, analysis)
-        _replace(folder / f"{slug}.txt", reply.encode())
-        _replace(folder / f"{slug}.html", stamp + html.encode())
+        analysis, is_whole = None, True
+        if isinstance(page, EntryPage) and page.entry.run:
+            try:
+                analysis = analysis_of(page.entry.run)
+            except (PgweighError, OSError):
+                is_whole = False  # so the next call tries again
+        texts = page.render() if isinstance(page, CreepPage) else page.render(contents, analysis)
+        _attach(folder / slug, texts.attached)
+        _replace(folder / f"{slug}.txt", texts.reply.encode(errors="replace"))
+        stamp = _stamp(page if is_whole else None, texts.attached)
+        _replace(folder / f"{slug}.html", stamp + texts.page.encode())
     _replace(root / "index.html", b"<!DOCTYPE html>\n" + render_index(contents).encode())
     if series.kind == "history":
         _replace(root / "feed.xml", render_feed(contents))
     for name in present:
         slug = name.removesuffix(".html")
         if slug != name and slug not in pages and _begins_with(f"{folder}/{name}", _START):
+            _attach(folder / slug, {})
             (folder / f"{slug}.txt").unlink(missing_ok=True)
             (folder / name).unlink(missing_ok=True)
 
 
-def _stamp(page: object) -> bytes:
-    digest = hashlib.sha256(f"{edition()} {page!a}".encode()).hexdigest()[:24]
+def _make(folder: Path) -> None:
+    if not folder.is_dir():
+        folder.mkdir(parents=True)
+        folder.chmod(0o755)
+
+
+def _attach(folder: Path, scripts: dict[str, str]) -> None:
+    for name, script in scripts.items():
+        _make(folder)
+        _replace(folder / name, script.encode(errors="replace"))
+    for file in folder.glob("*.sql"):
+        if file.name not in scripts:
+            file.unlink()
+    with contextlib.suppress(OSError):
+        folder.rmdir()  # if it is empty
+
+
+def _stamp(page: object, attached: Iterable[str]) -> bytes:
+    scripts = sorted(name for name in attached if name.endswith(".sql"))
+    digest = hashlib.sha256(f"{edition()} {page!a} {scripts!a}".encode()).hexdigest()[:24]
     return _START + digest.encode() + b" -->\n"
 
 

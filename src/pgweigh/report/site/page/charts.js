@@ -11,22 +11,28 @@ function percent(ratio) {
 }
 
 function specification(steps, width, height) {
-  const marks = steps.map(([place, level, ratio]) => ({ place, level, colour: `var(--${ratio > 1 ? "worse" : "better"})` }));
+  const marks = steps.map(([place, level, ratio]) => ({
+    place, level, colour: `var(--${ratio > 1 ? "worse" : "better"})`,
+    size: steps.length > 20 && Math.abs(ratio - 1) < 0.02 ? 16 : 56,
+  }));
   const levels = [1, ...marks.map((mark) => mark.level)];
   const line = [{ place: 0, level: 1 }, ...marks, { place: length, level: levels.at(-1) }];
-  const [low, high] = [Math.min(...levels), Math.max(...levels)];
-  const labelExpr = high > 2 ? "format(datum.value, '~g') + 'x'" : "datum.value == 1 ? '0%' : format(datum.value - 1, '+.2~%')";
+  // A tiny change must not fill the chart.
+  const [low, high] = [Math.min(...levels, 0.995), Math.max(...levels, 1.005)];
+  const isLog = low > 0 && high / low > 20;
+  const powers = Array.from({ length: 19 }, (_, n) => Number(`1e${n - 9}`)).filter((power) => power >= low && power <= high);
+  const labelExpr = high > 2 || isLog ? "format(datum.value, ',~g') + 'x'" : "datum.value == 1 ? '0%' : format(datum.value - 1, '+.2~%')";
   const x = {
     field: "place", type: "quantitative", scale: { domain: [0, length], nice: false, padding: 6 },
     axis: { values: Object.keys(ticks).map(Number), labelExpr: "ticks[datum.value]", grid: false, ticks: true, labelFlush: true },
   };
   const y = {
     field: "level", type: "quantitative",
-    scale: { type: low > 0 && high / low > 20 ? "log" : "linear", zero: false, nice: false, padding: 10 },
-    axis: { labelExpr, tickCount: 4, ticks: false, minExtent: 40 },
+    scale: { type: isLog ? "log" : "linear", domain: [low, high], nice: false, padding: 10 },
+    axis: { labelExpr, tickCount: 4, ticks: false, minExtent: 40, ...(isLog && { values: powers, tickCount: 100 }) },
   };
   return {
-    width, height, autosize: { type: "fit", contains: "padding" }, padding: 2, background: null,
+    width, height, autosize: { type: "fit", contains: "padding" }, padding: { top: 8, right: 2, bottom: 2, left: 2 }, background: null,
     params: [{ name: "ticks", value: ticks }],
     config: {
       aria: false, font: getComputedStyle(document.body).fontFamily, view: { stroke: null },
@@ -38,8 +44,8 @@ function specification(steps, width, height) {
     layer: [
       { data: { values: line }, mark: { type: "line", interpolate: "step-after", stroke: "var(--quiet)", strokeWidth: 1.5 }, encoding: { x, y } },
       {
-        name: "commits", data: { values: marks }, mark: { type: "circle", size: marks.length > 40 ? 24 : 56, opacity: 1 },
-        encoding: { x, y, color: { field: "colour", type: "nominal", scale: null } },
+        name: "commits", data: { values: marks }, mark: { type: "circle", opacity: 1 },
+        encoding: { x, y, color: { field: "colour", type: "nominal", scale: null }, size: { field: "size", type: "quantitative", scale: null } },
       },
     ],
   };
@@ -48,7 +54,7 @@ function specification(steps, width, height) {
 // The line under a chart names one commit and links to it. A pointer, a tap or an arrow key picks another.
 class Chart {
   constructor(figure) {
-    this.steps = tracks[figure.dataset.track].steps;
+    this.steps = tracks[figure.dataset.track];
     this.holder = Object.assign(document.createElement("div"), { className: "chart", tabIndex: 0, role: "group" });
     this.holder.ariaLabel = "Chart. The arrow keys pick a commit, and Enter opens it.";
     this.reading = Object.assign(document.createElement("p"), { className: "reading" });
