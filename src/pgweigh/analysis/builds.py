@@ -91,7 +91,7 @@ def _packaging_notes(baseline: BuildInfo, build: BuildInfo) -> Iterator[Note]:
         how = "prebuilt" if other.origin == "prebuilt" else "an installation"
         yield Note(
             f"{text} {other.name} is {how} and {compiled.name} was compiled here. Build options "
-            "alone can move a function such as sha256() severalfold.".strip(),
+            "alone can make a function such as sha256() several times slower.".strip(),
         )
     elif text:
         yield Note(text)

@@ -86,10 +86,15 @@ def _pieces(sql: str, has_bodies: bool) -> Iterator[tuple[bool, str]]:
 def _literal(quoted: str) -> Iterator[tuple[bool, str]]:
     """SQL joins strings that only a line end separates."""
     if not quoted.isascii():
-        inside = (c if c.isascii() else f"\\+{ord(c):06X}" for c in quoted.replace("\\", "\\\\"))
+        inside = map(_escaped, quoted.replace("\\", "\\\\"))
         is_text = not re.search("[\ud800-\udfff]", quoted)
         yield from [(True, " "), (False, f"U&{''.join(inside)}" if is_text else quoted)]
     elif len(quoted) > WIDTH - 4 and "\\" not in quoted:
         yield False, "\n  ".join(f"'{piece}'" for piece in _LITERAL_PIECE.findall(quoted[1:-1]))
     else:
         yield False, quoted
+
+
+def _escaped(character: str) -> str:
+    code = ord(character)
+    return character if code < 0x80 else f"\\{code:04X}" if code <= 0xFFFF else f"\\+{code:06X}"

@@ -49,7 +49,7 @@ def profile_summary(profile: ProfileDifference) -> str:
     )
     sentences = [f"CPU time per execution: {', '.join(parts)}.", *profile.notes]
     if not profile.functions and profile.samples and profile.baseline_samples:
-        sentences.append("No function changed by more than the samples can tell.")
+        sentences.append("The samples show no function whose time changed.")
     return " ".join(sentences)
 
 

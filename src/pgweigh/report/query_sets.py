@@ -70,7 +70,7 @@ def closing(rows: Rows, shown: Sequence[str], summaries: Sequence[Summary]) -> I
 
 def _means(summary: Summary, rows: Sequence[Result]) -> Iterator[str]:
     if summary.ratio and summary.total and summary.baseline_total:
-        over = f" of the {summary.rows} with a ratio" * (summary.rows < len(rows))
+        over = f" of the {summary.rows} that can be compared" * (summary.rows < len(rows))
         yield f"Geometric mean{over}: {figures.overall(summary.ratio, summary.interval)}."
         totals = (summary.baseline_total, summary.total)
         before, after = (figures.quantity(total, rows[0].unit) for total in totals)
