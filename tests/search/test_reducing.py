@@ -2,13 +2,15 @@ import re
 
 import pytest
 
-from pgweigh.cases.suite import load_suite
+from pgweigh.cases.suite import load_suite, suite_helpers
 from pgweigh.cluster import Psql
 from pgweigh.cluster.psql import encode
 from pgweigh.model import Case
 from pgweigh.search import reducing
+from pgweigh.search.inlining import inlined
 
-HELPER = re.compile(r"\b(list|for_each|run|plan|answer)\(")
+HELPERS = [each.split()[2].partition("(")[0] for each in suite_helpers()]
+HELPER = re.compile(rf"\b({'|'.join(HELPERS)})\(")
 
 
 def steps_of_the_suite():
@@ -24,6 +26,34 @@ def test_a_step_of_the_suite_becomes_a_short_script_without_helpers(server, titl
     with Psql(server.build, server) as psql:
         afresh = "drop schema public cascade; create schema public;\n"
         assert not psql.send([encode(afresh + script)], "the script").errors
+
+
+@pytest.mark.parametrize("with_loops", [False, True])
+def test_no_step_of_the_suite_keeps_a_helper(with_loops):
+    for step in steps_of_the_suite():
+        case = inlined(step, with_loops=with_loops)
+        assert not HELPER.search("\n".join([*case.setup, case.sql])), step.title
+
+
+def test_inlined_helpers_do_what_their_calls_did(server):
+    setup = (*suite_helpers(), "create temp table seen (n int);")
+    sql = """call for_each(2, 'insert into seen values (#0), (?)');
+        call run(3, format('insert into seen values %s', list('(#00)', ', ', 2)));
+        call for_each(2, 'insert into seen values (#' || list('?', '', 3) || ')');
+        call analyse_only(2, 'insert into seen values (7)');
+        select answer(2, 'insert into seen values (8) returning n');"""
+    case = inlined(Case("test", "title", setup, sql), with_loops=True)
+    with Psql(server.build, server) as psql:
+        assert not psql.send([encode("\n".join([*case.setup, case.sql, ""]))], "the script").errors
+        seen = [int(n) for (n,) in psql.ask("table seen")]
+    assert case.setup == setup[-1:]
+    assert seen == [10, 0, 20, 1, *[100, 200] * 3, 1012, 2012, 8, 8]
+
+
+def test_a_users_own_routine_is_not_taken_for_a_helper_of_the_same_name():
+    own = "create procedure run(n int, command text) language sql as 'select 1';"
+    case = Case("test", "title", (own,), "call run(1, 'fast');")
+    assert inlined(case, with_loops=False) == case
 
 
 def test_a_set_up_loses_what_was_dropped_what_only_refers_to_it_and_others_vacuums():

@@ -33,13 +33,17 @@ def load_suite(only: Collection[str] = ()) -> list[Batch]:
     return topics
 
 
+def suite_helpers() -> list[str]:
+    """The definitions that the suite's scripts share, as they stand in a case's set-up."""
+    return [as_written(each) for each in load_script(SUITE / "helpers.sql").statements]
+
+
 def _topic(name: str, spec: BaseWorkload, settings: dict[str, str]) -> Batch:
     path = spec.own_setup()
     assert path
     script = load_script(path)
     setup = [f"create extension if not exists {each} cascade;" for each in spec.extensions]
-    own = map(as_written, script.statements[: script.snapshot_at])
-    setup += (each for each in own if each.replace(";", " cascade;") not in setup)
+    setup += map(as_written, script.statements[: script.snapshot_at])
     steps = (Part(_text(script, step.span), step.name) for step in script.steps)
     return Batch(name, (*map(Part, setup), *steps), settings | spec.settings, kind="suite")
 

@@ -144,8 +144,9 @@ def for_each(template: str, count: int) -> str:
     return loop(f"execute {formatted(template)};", count)
 
 
-def loop(body: str, count: int) -> str:
-    return f"do $do$ begin for g in 1..{count} loop\n  {body}\nend loop; end $do$"
+def loop(body: str, count: int, declaration: str = "") -> str:
+    declare = f"declare {declaration};\n" * bool(declaration)
+    return f"do $do$ {declare}begin for g in 1..{count} loop\n  {body}\nend loop; end $do$"
 
 
 def numbered(text: str) -> str:

@@ -1,12 +1,4 @@
 -- Building and searching the indexes of btree_gist, btree_gin, bloom and contrib's types.
-create extension if not exists btree_gist;
-create extension if not exists btree_gin;
-create extension if not exists bloom;
-create extension if not exists hstore;
-create extension if not exists ltree;
-create extension if not exists intarray;
-create extension if not exists cube;
-create extension if not exists seg;
 create table probes as
 select id, id * 7919 % 3001 as n, 'name ' || id % 700 as t, id % 311 * 1.5 as price,
        timestamp '2024-01-01' + id % 900 * interval '1 hour' as at,

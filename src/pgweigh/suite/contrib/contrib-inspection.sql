@@ -1,10 +1,4 @@
 -- The modules that check and inspect tables, indexes and buffers, and sample rows.
-create extension if not exists amcheck;
-create extension if not exists pgstattuple;
-create extension if not exists pageinspect;
-create extension if not exists pg_buffercache;
-create extension if not exists pg_visibility;
-create extension if not exists tsm_system_rows;
 create table items as
 select id, md5(id::text) as name, id % 100 as kind from generate_series(1, 20000) id;
 create unique index items_id on items (id);

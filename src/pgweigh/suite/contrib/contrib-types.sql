@@ -1,12 +1,4 @@
 -- The types and functions of contrib, from hstore and ltree to pg_trgm with its indexes.
-create extension if not exists hstore;
-create extension if not exists ltree;
-create extension if not exists intarray;
-create extension if not exists cube;
-create extension if not exists seg;
-create extension if not exists isn;
-create extension if not exists earthdistance;
-create extension if not exists tablefunc;
 create table things as
 select id, hstore(array['id', id::text, 'colour', 'c' || id % 9, 'size', null, 'k' || id % 50, 'x'])
          as h,
@@ -24,10 +16,6 @@ from generate_series(1, 5000) g;
 create table tree as select id, nullif(id / 3, 0) as parent from generate_series(1, 150) id;
 create type described as (id int, colour text, size int);
 
-create extension if not exists pg_trgm;
-create extension if not exists citext;
-create extension if not exists fuzzystrmatch;
-create extension if not exists unaccent;
 create table names as
 select id, name, name::citext as ci, translate(name, 'aeous', 'äéøüß') as accented
 from (select id, initcap(translate(substr(h, 1, 7) || ' ' || substr(h, 8, 9), '0123456789',

@@ -1,6 +1,4 @@
 -- file_fdw, and postgres_fdw connected to this same server through its socket.
-create extension if not exists file_fdw;
-create extension if not exists postgres_fdw;
 create table items as
 select id, 'item ' || id as name, id % 100 as kind, id * 0.25 as price
 from generate_series(1, 10000) id;

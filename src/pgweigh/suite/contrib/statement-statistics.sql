@@ -1,5 +1,4 @@
 -- What pg_stat_statements and auto_explain add to each statement.
-create extension if not exists pg_stat_statements;
 create table items as select id, id % 10 as kind from generate_series(1, 100) id;
 alter table items add primary key (id);
 create table statements as

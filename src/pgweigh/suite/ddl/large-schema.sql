@@ -1,21 +1,5 @@
 -- DDL on small tables, in a database that holds thousands of each kind of object.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
+\ir ../helpers.sql
 call for_each(10, format('create table wide# (%s)', list('c# int not null', ', ', 500)));
 create table checked (k int);
 call run(1, format('alter table checked %s', list('add check (k > -#)', ', ', 300)));

@@ -1,29 +1,5 @@
 -- Objects other than tables: each kind is created, altered, described and dropped.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table t (id int primary key, s text);
 create role suite_owner;
 create schema other;

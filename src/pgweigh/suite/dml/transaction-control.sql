@@ -1,18 +1,5 @@
 -- Commits, subtransactions, row locks and multixacts.
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table source as select i as id from generate_series(1, 20000) i;
 create table journal (id int);
 create table locked as table source;

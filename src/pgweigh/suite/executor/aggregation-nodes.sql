@@ -1,22 +1,5 @@
 -- Plain, sorted and hashed aggregation, grouping sets, and parallel plans.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table t as
   select i as id, i * 7919 % 30011 as r, i % 10 as a, i % 1000 as b, 'key ' || i % 5000 as s
   from generate_series(1, 30000) i;

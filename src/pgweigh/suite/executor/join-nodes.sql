@@ -1,12 +1,5 @@
 -- Hash, merge and nested-loop joins, subplans, set operations and recursion.
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table t as
   select i as id, i * 7919 % 30011 as r, i % 50 as a, case when i % 10 = 0 then i end as sparse,
     case when i % 2 = 0 then i % 10 else i end as skewed, 'key ' || i * 7919 % 30011 as s

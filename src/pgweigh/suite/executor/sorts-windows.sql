@@ -1,12 +1,5 @@
 -- Sorts of each kind, and window frames.
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table t as
   select i as id, i * 7919 % 30011 as r, i % 4 as few, i / 10 as tens, nullif(i % 3, 0) * i as n,
     (i::int8 * i * 7919 % 1000003) as big, md5(i::text) as s

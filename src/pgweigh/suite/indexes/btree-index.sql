@@ -1,18 +1,5 @@
 -- B-tree builds, insertions, scans and deletion.
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table t as
   select i as id, i * 7919 % 30011 as r, i % 10 as a, nullif(i % 1000, 0) as b, md5(i::text) as s
   from generate_series(1, 30000) i;

@@ -1,18 +1,5 @@
 -- GIN, BRIN and hash indexes.
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table source as
   select i as id, i * 7919 % 30011 as r, i % 10 as a from generate_series(1, 30000) i;
 create table docs as

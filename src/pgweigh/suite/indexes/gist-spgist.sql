@@ -1,18 +1,5 @@
 -- GiST and SP-GiST with each built-in operator class, and exclusion constraints.
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 create table source as
   select i as id, point(x, y) as p, box(point(x, y), point(x + 9, y + 9)) as b,
     int4range(x * 9, x * 9 + i % 30) as r, '10.0.0.0'::inet + x * y as ip, md5(i::text) as s,

@@ -1,12 +1,5 @@
 -- Tables larger than a very small buffer pool, read from the operating system's cache.
-create function answer(n int, query text) returns text language plpgsql as $$
-declare result record;
-begin
-  for i in 1..n loop
-    execute query into result;
-  end loop;
-  return result;
-end $$;
+\ir ../helpers.sql
 -- More pages than a bitmap of 64 kB can hold exactly.
 create table big with (fillfactor = 10) as
   select i as id, i * 7919 % 24001 as r from generate_series(1, 24000) i;

@@ -1,21 +1,5 @@
 -- VACUUM, ANALYZE, CLUSTER, REINDEX and TRUNCATE.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
+\ir ../helpers.sql
 create table source as
   select i as id, i * 7919 % 30011 as r, i % 100 as a, md5(i::text) as s
   from generate_series(1, 20000) i;

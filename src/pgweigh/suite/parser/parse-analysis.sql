@@ -1,38 +1,5 @@
 -- The lexer, the grammar and parse analysis, with nothing planned or executed.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create procedure analyse_only(n int, query text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute 'prepare analysed as ' || query;
-    deallocate analysed;
-  end loop;
-end $$;
--- The whole string is parsed before its first statement fails.
-create procedure parse_only(n int, commands text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    begin
-      execute 'select 1 / 0; ' || commands;
-    exception when division_by_zero then null;
-    end;
-  end loop;
-end $$;
+\ir ../helpers.sql
 create type pair as (x int, y text);
 create table t (id int primary key, a int, b text, c numeric, d date, e int[], p pair, j jsonb);
 call run(1, format($$create table wide (%s)$$, list('c# int', ', ', 1000)));

@@ -1,27 +1,5 @@
 -- Planning scans: long conditions, many indexes, and statistics.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create procedure plan(n int, query text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute 'explain (costs off) ' || query;
-  end loop;
-end $$;
+\ir ../helpers.sql
 call run(1, format($$create table indexed as select %s from generate_series(0, 300) i$$,
   list('i * # % 101 as c#', ', ', 60)));
 call for_each(59, $$create index on indexed (c#, c60)$$);

@@ -1,14 +1,5 @@
 -- Planning joins and subqueries.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
-create procedure plan(n int, query text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute 'explain (costs off) ' || query;
-  end loop;
-end $$;
+\ir ../helpers.sql
 create table t as
   select i as id, i % 100 as a, i % 7 as b, i * 31 % 1000 as c from generate_series(1, 1000) i;
 alter table t add primary key (id);

@@ -1,27 +1,5 @@
 -- Planning over many partitions and inheritance children.
--- n copies of an item, in which # stands for 1 to n, and ? for 0 to n - 1.
-create function list(item text, separator text, n int) returns text language sql as $$
-  select string_agg(replace(replace(item, '#', i::text), '?', (i - 1)::text), separator)
-  from generate_series(1, n) i $$;
--- In the command, # stands for 1 to n, and ? for 0 to n - 1.
-create procedure for_each(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute replace(replace(command, '#', i::text), '?', (i - 1)::text);
-  end loop;
-end $$;
-create procedure run(n int, command text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute command;
-  end loop;
-end $$;
-create procedure plan(n int, query text) language plpgsql as $$
-begin
-  for i in 1..n loop
-    execute 'explain (costs off) ' || query;
-  end loop;
-end $$;
+\ir ../helpers.sql
 create table ranged (id int, a int, b text) partition by range (id);
 call for_each(200, $$create table ranged# partition of ranged for values from (?0) to (#0)$$);
 create table hashed (id int primary key, a int) partition by hash (id);
