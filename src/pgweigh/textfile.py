@@ -1,12 +1,12 @@
-"""Reads text files as any editor saves them: a BOM, CRLF or CR, UTF-16, UTF-32, stray Latin-1.
+"""Reads text files, which are UTF-8, with or without a BOM and with any line ends.
 
-Bytes that are not UTF-8 become lone surrogates, so encoding with `surrogateescape` restores them.
+Dumps, logs and COPY data may be in a server's own encoding. Their bytes are passed on, as the lone
+surrogates of `surrogateescape`; `require_utf8` refuses those elsewhere.
 """
 
 from __future__ import annotations
 
-import io
-import json
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,9 +26,11 @@ _BINARY_HINTS = (
     (b"PK\x03\x04", "this is a zip archive or an office document; give a plain text file"),
     (b"{\\rtf", "this is rich text; save it as plain text"),
 )
+_WIDE = re.compile(rb"\xff\xfe|(?:\0\0)?\xfe\xff|\0{0,3}(?:[\t-~]\0){4}|\0{0,3}(?:[\t-~]\0{3}){3}")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-def read_text(path: Path, what: str = "script") -> str:
+def read_text(path: Path, what: str = "script", *, any_encoding: bool = False) -> str:
     """The whole file, with `\\n` for every line end. `what` names it in errors."""
     if file_size(path, what) > MAX_TEXT_BYTES:
         raise BadInput(
@@ -40,31 +42,49 @@ def read_text(path: Path, what: str = "script") -> str:
     with open_text(path, what) as file:
         text = file.read()
     check_text(text, path, what)
+    if not any_encoding:
+        require_utf8(text, path, what)
     return text
 
 
 @contextmanager
 def open_text(path: Path, what: str = "script") -> Iterator[TextIO]:
-    """A seekable stream of what `read_text` gives, for a file of any size."""
+    """A seekable stream, for a file of any size."""
     file_size(path, what)
     try:
-        with path.open("rb") as raw:
-            for magic, hint in _BINARY_HINTS:
-                if raw.peek().startswith(magic):
-                    raise _not_text(path, what, hint)
-            yield as_text_stream(raw)
-    except UnicodeError as error:
-        encoding = getattr(error, "encoding", "Unicode").upper()
-        raise _not_text(
-            path, what, f"it begins like {encoding} but is damaged; save it as UTF-8"
-        ) from None
+        head = _head(path)
+        for magic, hint in _BINARY_HINTS:
+            if head.startswith(magic):
+                raise _not_text(path, what, hint)
+        refuse_wide(head, path, what)
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            yield file
     except OSError as error:
         raise _unreadable(path, what, error) from None
 
 
-def as_text_stream(raw: io.BufferedReader, newline: str | None = None) -> TextIO:
-    # The standard library's one reader of BOMs and byte orders is this, though JSON is not meant.
-    return io.TextIOWrapper(raw, json.detect_encoding(raw.peek()), "surrogateescape", newline)
+def require_utf8(text: str, file: Path | str, what: str, line: int = 1, advice: str = "") -> None:
+    """`text` begins on that line of the file."""
+    if not text.isascii() and (found := _NOT_UTF8.search(text)):
+        line += text.count("\n", 0, found.start())
+        raise BadInput(
+            f"{what} is not valid UTF-8",
+            detail=f"The byte 0x{ord(found[0]) & 0xFF:02x} belongs to another encoding.",
+            hint=f"Save it as UTF-8, for example with iconv -f LATIN1 -t UTF-8. {advice}".strip(),
+            where=f"{file}:{line}",
+        )
+
+
+def is_wide(path: Path) -> bool:
+    """In UTF-16 or UTF-32."""
+    return bool(_WIDE.match(_head(path)))
+
+
+def refuse_wide(head: bytes, file: Path | str, what: str) -> None:
+    if _WIDE.match(head):
+        encoding = "UTF-32" if b"\0\0" in head[:4] else "UTF-16"
+        hint = f"Save it as UTF-8, for example with iconv -f {encoding} -t UTF-8."
+        raise BadInput(f"{what} is in {encoding}, not UTF-8", hint=hint, where=f"{file}:1")
 
 
 def check_text(text: str, path: Path, what: str = "script") -> None:
@@ -88,6 +108,11 @@ def file_size(path: Path, what: str = "script") -> int:
             f"{what} is not a regular file", hint="save it to a file first", where=str(path)
         )
     return status.st_size
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
 
 
 def _not_text(path: Path, what: str, hint: str) -> BadInput:

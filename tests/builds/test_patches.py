@@ -96,7 +96,6 @@ FORMS = {
     "crlf": WHOLE.replace("\n", "\r\n").encode(),
     "cr": WHOLE.replace("\n", "\r").encode(),
     "bom": WHOLE.partition("\n")[2].encode("utf-8-sig"),
-    "utf-16": WHOLE.replace("\n", "\r\n").encode("utf-16"),
     "latin-1 message": b"By Ren\xe9\n" + WHOLE.encode(),
     "trimmed": WHOLE.replace("\n \n", "\n\n").rstrip().encode(),
     "non-breaking spaces": WHOLE.replace(" ", "\u00a0").encode(),
@@ -117,6 +116,22 @@ FORMS = {
 def test_a_patch_gives_the_same_source_in_every_form(form, tmp_path):
     (tmp_path / "download").write_bytes(FORMS[form])
     assert from_file(tmp_path / "download").read(FILE).decode() == TWICE
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [
+        (SECOND.encode("utf-16"), r"2\.txt:1: patch is in UTF-16"),
+        (SECOND.replace(" ", "\xa0").encode("latin-1"), r"2\.txt:\d+: patch is not valid UTF-8"),
+    ],
+    ids=["UTF-16", "Latin-1 web page"],
+)
+def test_a_patch_that_cannot_be_read_is_not_passed_over(tmp_path, second, complaint):
+    (tmp_path / "0.txt").write_bytes("Only some results.".encode("utf-16"))
+    (tmp_path / "1.txt").write_text(FIRST)
+    (tmp_path / "2.txt").write_bytes(second)
+    with pytest.raises(BadInput, match=complaint):
+        from_file(tmp_path)
 
 
 def test_a_directory_is_applied_in_name_order(tmp_path):

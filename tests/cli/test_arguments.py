@@ -1,6 +1,7 @@
 """The command line, as far as it can go without a server."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -101,13 +102,15 @@ def test_a_full_disk_is_one_clear_message():
     assert done.stderr.startswith(b"error: standard output: no space left on device\nhint:")
 
 
-def test_accents_in_paths_work_in_an_ascii_locale(tmp_path):
+def test_accents_in_an_ascii_locale_are_refused_with_the_remedy(tmp_path):
     (tmp_path / "clé.sql").write_text("select 1;")
     study = 'builds.a.source = "18"\nworkloads.w.script = "clé.sql"\nsweep."é" = [1]'
     (tmp_path / "study.toml").write_text(study, encoding="utf-8")
     env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run([*PGWEIGH, "run", tmp_path], capture_output=True, env=env)
     assert done.returncode == 2
+    assert re.search(rb"(?s)study.toml:\d: .*encoding is ascii.*PYTHONUTF8=1", done.stderr)
+    done = subprocess.run([*PGWEIGH, "run", tmp_path], capture_output=True, env=env | {"PYTHONUTF8": "1"})
     assert 'study.toml:3: nothing uses the variable "é"' in done.stderr.decode()
 
 

@@ -177,7 +177,7 @@ insert into seen values ($1) \bind piped \sendpipeline
 select 'insert into seen values (''generated'')' \gexec
 do $$ begin -- café
 ~~insert into seen values ('block ${n}'); end $$ -- no semicolon"""
-    path = write(script.replace("~", "\xa0").replace("\n", "\r\n").encode("latin-1"))
+    path = write(script.replace("~", "\xa0").replace("\n", "\r\n").encode("utf-8-sig"))
     with Psql(server.build, server, variables={"flag": "on"}) as psql:
         Player(psql, load_script(path, {"n": 7}), seed=0).play_all("script")
         seen = [what for (what,) in psql.ask("table seen")]

@@ -42,9 +42,9 @@ def test_the_end_of_the_file_closes_the_data(load, rows):
     assert "no closing" in script.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_large_data_is_read_back_in_any_encoding(load, encoding, ending):
+def test_large_data_is_read_back_with_a_bom_and_any_line_ends(load, encoding, ending):
     text = f"copy t from stdin;\n{LARGE}\\.\n" * 2 + "select 1;"
     first, second, last = load(text.replace("\n", ending).encode(encoding)).statements
     assert data(first) == data(second) == LARGE + "\\.\n"

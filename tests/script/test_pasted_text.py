@@ -1,5 +1,7 @@
 import pytest
 
+from pgweigh.errors import BadInput
+
 
 @pytest.mark.parametrize(
     "name", ["postgres", "my-db", "me@host:5432 shop", "[local] me@shop", "postgres[1234][1]"]
@@ -86,19 +88,28 @@ def test_mail_quoting_is_dropped_but_not_an_operator(load):
     assert b"".join(script.statements[1].data.chunks()) == b"1\n\\.\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
-def test_non_breaking_spaces_are_replaced_outside_quotes(load, encoding):
+def test_non_breaking_spaces_are_replaced_outside_quotes(load):
     text = "\\set~a~1\n~~select~'~',~$$~$$;~\ndo~$$~begin~perform~'~';~end~$$;"
-    script = load(text.replace("~", "\xa0").encode(encoding))
-    space = "\xa0".encode(encoding).decode("utf-8", "surrogateescape")
-    assert [s.text.replace(space, "~") for s in script.statements] == [
+    script = load(text.replace("~", "\xa0"))
+    assert [s.text.replace("\xa0", "~") for s in script.statements] == [
         *("\\set a 1", "select '~', $$~$$;", "do $$ begin perform '~'; end $$;")
     ]
     assert any("non-breaking" in note for note in script.notes)
 
 
-def test_latin_1_comments_never_reach_the_server(load):
-    text = "-- é\nselect /* é */ 1; do $$ begin -- é\nend $$;\nselect 'é';"
-    script = load(text.encode("latin-1"))
-    assert [s.text.isascii() for s in script.statements] == [True, True, False]
-    assert [note[:35] for note in script.notes] == ["test.sql:4: text that is not UTF-8 "]
+@pytest.mark.parametrize("line", ["-- é", "select 'é';", "\xa0select 1", "-- pgweigh: step é"])
+@pytest.mark.parametrize("first", ["select 1;", "\\encoding UTF-8", "set names 'utf8';"])
+def test_latin_1_is_refused_with_its_line(load, first, line):
+    with pytest.raises(BadInput, match=r"(?s)test\.sql:2: script is not valid UTF-8.*\\encoding"):
+        load(f"{first}\n{line}\n".encode("latin-1"))
+
+
+@pytest.mark.parametrize("first", ["\\encoding latin1", "SET client_encoding = 'LATIN1';"])
+def test_a_script_that_names_its_encoding_is_sent_byte_for_byte(load, first):
+    script = load(f"{first}\nselect /* é */ 'é';".encode("latin-1"))
+    assert script.statements[1].text.encode(errors="surrogateescape") == b"select /* \xe9 */ '\xe9';"
+
+
+def test_the_data_of_a_copy_is_left_to_the_server(load):
+    script = load(b"copy t from stdin (encoding 'latin1');\n\xe9\n\\.\n")
+    assert b"".join(script.statements[0].data.chunks()) == b"\xe9\n\\.\n"

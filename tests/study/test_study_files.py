@@ -195,12 +195,10 @@ def test_a_study_may_hold_only_checks(load):
     "saved",
     [
         EXAMPLE.encode("utf-8-sig"),
-        EXAMPLE.replace("\n", "\r\n").encode("utf-16"),
-        EXAMPLE.encode("latin-1"),
+        EXAMPLE.replace("\n", "\r\n").encode(),
         EXAMPLE.replace(" ", "\N{NO-BREAK SPACE}").encode(),
-        EXAMPLE.replace(" = ", "\N{NO-BREAK SPACE}= ").encode("latin-1"),
     ],
-    ids=["BOM", "UTF-16 and CRLF", "Latin-1 comment", "web archive", "Latin-1 web archive"],
+    ids=["BOM", "CRLF", "web archive"],
 )
 def test_a_study_reads_the_same_however_it_was_saved(example, here, saved):
     (here / "study.toml").write_bytes(saved)

@@ -148,7 +148,7 @@ def test_counts_are_per_transaction_and_a_reset_undoes_the_warm_up(bench):
     assert "14 transactions on new connections" in all_notes(run)
 
 
-def test_variables_scale_and_seed_reach_a_script_in_any_encoding(bench):
+def test_variables_scale_and_seed_reach_a_script_saved_on_windows(bench):
     script = "\\set r random(1, 1000000)\r\ninsert into t values (:n * ${n} * :scale, :r);\r\n"
     run = bench(
         "transactions = 2\nwarmup = 0\nscale = 2\nargs = '-I dt'\nmetrics = ['product', 'drawn']",
@@ -156,7 +156,7 @@ def test_variables_scale_and_seed_reach_a_script_in_any_encoding(bench):
         rest="[metrics.product]\nsql = 'select max(a) from t'\n"
         "[metrics.drawn]\nsql = 'select sum(r) from t'",
         setup="create table t (a int, r int); select from pgbench_tellers;",
-        script=script.encode("utf-16"),
+        script=script.encode("utf-8-sig"),
         variables={"n": [5]},
     )
     assert values(run)["product"] == 50

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import email
 import email.policy
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ _LEFTOVER = re.compile(r"(^|/)(\.|__MACOSX/)|(~|\.orig|\.rej|\.bak)$")
 _COMMIT_START = re.compile(rb"^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001)", re.M)
 _MAIL_START = re.compile(rb"^(?=From (?![0-9a-f]{40,64} Mon Sep 17 )\S+ .*\d\d:\d\d.*\d{4})", re.M)
 _COVER_LETTER = re.compile(r"^Subject: \[[^]]*\b0+/\d+\]", re.M)
-_NO_BREAK_SPACE = re.compile("[\u00a0\udca0]")
-_FROM_A_WEB_PAGE = re.compile(r"^(@@|[-+!]?[ \t]*|---|\+\+\+)[\u00a0\udca0]", re.M)
+_FROM_A_WEB_PAGE = re.compile(r"^(@@|[-+!]?[ \t]*|---|\+\+\+)\u00a0", re.M)
+_HUNK_START = re.compile(rb"[\r\n](@@|\*{15})")
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,9 @@ def _patches_in(member: Member, allowance: Allowance, depth: int) -> Iterator[Pa
         candidates = [m for m in inner if len(inner) == 1 or _is_candidate(m.name)]
         yield from _patches_among(candidates, allowance, depth)
         return
-    content = _as_utf8(member.content)
+    content = member.content.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in content and _HUNK_START.search(content.replace(b"\0", b"")):
+        textfile.refuse_wide(content, name, "patch")
     content = content.lstrip(b"\r\n") if content.lstrip().startswith(b"From") else content
     separator = _MAIL_START if _MAIL_START.match(content) else _COMMIT_START
     is_mail = re.search(rb"(?im)^content-type: *multipart", content.partition(b"\n\n")[0])
@@ -135,15 +137,6 @@ def _patches_in(member: Member, allowance: Allowance, depth: int) -> Iterator[Pa
         attachments, body = _open_mail(message, label)
         attached = list(_patches_among(attachments, allowance, depth))
         yield from attached or _parse(body, label)
-
-
-def _as_utf8(content: bytes) -> bytes:
-    """Line ends stay, since they may be the patched file's own."""
-    try:
-        text = textfile.as_text_stream(io.BufferedReader(io.BytesIO(content)), newline="").read()
-    except UnicodeError:
-        return b""  # some other attachment
-    return text.encode(errors="surrogateescape")
 
 
 def _open_mail(message: bytes, label: str) -> tuple[list[Member], bytes]:
@@ -166,7 +159,9 @@ def _open_mail(message: bytes, label: str) -> tuple[list[Member], bytes]:
 
 
 def _parse(content: bytes, name: str) -> list[Patch]:
-    text = content.decode(errors="surrogateescape")
+    text = content.decode(errors="surrogateescape")  # the patched files may be in any encoding
+    if header := re.search(r"(?m)^(@@|---|\+\+\+)[\udc80-\udcff]", text):
+        textfile.require_utf8(header[0], name, "patch", text.count("\n", 0, header.start()) + 1)
     if re.search(r"^\x1b\[[\d;]*m[-+@]", text, re.M):  # git diff --color
         text = re.sub(r"\x1b\[[\d;]*m", "", text)
     # A CR on a hunk's header shows that the patch was converted, and not the patched file.
@@ -176,7 +171,7 @@ def _parse(content: bytes, name: str) -> list[Patch]:
         text = text.replace("\r", "\n")
     notes = []
     if _FROM_A_WEB_PAGE.search(text):
-        text = _NO_BREAK_SPACE.sub(" ", text)
+        text = text.replace("\u00a0", " ")
         notes.append(f"non-breaking spaces in {name} were read as spaces")
     if missing := re.findall(r"^Only in (\S+): (\S+\.[chyl])$", text, re.M):
         named = ", ".join(f"{folder}/{file}" for folder, file in missing[:3])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import os
 import signal
 import sys
 import tempfile
@@ -62,8 +61,6 @@ def _pgweigh(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    if arguments is None:
-        _restart_in_utf8()
     words = list(sys.argv[1:] if arguments is None else arguments)
     _interrupt_on_signals()
     try:
@@ -83,12 +80,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         tell("This is a bug in pgweigh.")
         sys.exit(RunFailed.exit_status)
     sys.exit(0)
-
-
-def _restart_in_utf8() -> None:
-    """Study files name paths in Unicode, which an ASCII or Latin-1 locale would not find."""
-    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def _fail(error: PgweighError) -> NoReturn:

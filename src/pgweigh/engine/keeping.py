@@ -131,7 +131,7 @@ class Keeper:
                     unique = names.count(file.name) == 1
                     yield (
                         file.name if unique else os.path.relpath(file, self._root),
-                        read_text(file),
+                        read_text(file, any_encoding=True),
                     )
 
     def _notes(self) -> Iterator[Note]:

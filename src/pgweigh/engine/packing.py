@@ -29,7 +29,7 @@ from pgweigh.results import RunDirectory
 from pgweigh.results.artifacts import exports, safe_name
 from pgweigh.script import is_dump
 from pgweigh.study.unsaved import new_folder
-from pgweigh.textfile import MAX_TEXT_BYTES, as_text_stream
+from pgweigh.textfile import MAX_TEXT_BYTES, is_wide
 
 _PROSE = ("host", "command", "text", "message", "detail", "hint", "notes", "failed_steps")
 _SCHEDULER = re.compile(r"(--scheduler[ =])\S+")
@@ -106,11 +106,11 @@ class _Draft:
         return not self._code.isdisjoint((file, *file.parents))
 
     def _is_dump(self, file: Path) -> bool:
-        """Or a file so large that the run has no copy of it."""
+        """Or a file so large that the run has no copy, or one whose passwords cannot be found."""
         if not (copy := self._kept(file)).is_file() or copy.is_symlink():
             return True
         return not self._is_code(file) and (
-            file.parent / "toc.dat" in self._inputs or is_dump(copy)
+            file.parent / "toc.dat" in self._inputs or is_wide(copy) or is_dump(copy)
         )
 
     def write(self) -> None:
@@ -211,11 +211,7 @@ def _files_under(folder: Path, *, links: bool = False) -> list[Path]:
 def _text_of(file: Path) -> str | None:
     if not file.is_file() or file.stat().st_size > MAX_TEXT_BYTES:
         return None
-    try:
-        with file.open("rb") as raw:
-            text = as_text_stream(raw, newline="").read()
-    except UnicodeError:
-        return None
+    text = file.read_bytes().decode("utf-8-sig", "surrogateescape")
     return None if "\0" in text else text
 
 

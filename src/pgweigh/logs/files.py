@@ -16,7 +16,7 @@ from pgweigh.errors import BadInput
 from pgweigh.logs.entries import SEVERITY
 from pgweigh.logs.statistics import find_header
 from pgweigh.script.dumps import compressor_of, is_archive
-from pgweigh.textfile import as_text_stream
+from pgweigh.textfile import refuse_wide
 
 Format = Literal["stderr", "csvlog", "jsonlog", "statistics"]
 
@@ -31,10 +31,9 @@ def open_log(path: Path, newline: str | None = "\n") -> Iterator[TextIO]:
     """Unpacked as it is read. By default a lone CR ends no line, since a statement may hold one."""
     try:
         with path.open("rb") as raw, _unpacked(raw, path) as unpacked:
-            yield as_text_stream(unpacked, newline if b"\n" in unpacked.peek() else None)
-    except UnicodeError:
-        hint = "Save it as UTF-8."
-        raise BadInput("this file's text is damaged", hint=hint, where=str(path)) from None
+            refuse_wide(head := unpacked.peek(), path, "this file")
+            newline = newline if b"\n" in head else None
+            yield io.TextIOWrapper(unpacked, "utf-8-sig", "surrogateescape", newline)
     except OSError as error:
         raise BadInput("cannot read this file", error.strerror, where=str(path)) from None
 

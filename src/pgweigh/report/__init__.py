@@ -36,6 +36,6 @@ def render(analysis: Analysis, format: str = "text") -> str:
     """The whole report, ending with a line end."""
     if format not in _RENDERERS:
         raise BadInput(f'unknown format "{format}"', hint=f"choose one of: {', '.join(_RENDERERS)}")
-    return _RENDERERS[format](
-        analysis if format in ("json", "csv") else for_people(judged_only(analysis))
-    )
+    shown = analysis if format in ("json", "csv") else for_people(judged_only(analysis))
+    # A log or a plan may hold bytes of the server's own encoding.
+    return _RENDERERS[format](shown).encode(errors="replace").decode()

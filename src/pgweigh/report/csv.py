@@ -7,7 +7,6 @@ import io
 import re
 
 from pgweigh.analysis import Analysis, Result
-from pgweigh.report.labels import valid_unicode
 
 _CELL = (
     "workload",
@@ -66,7 +65,7 @@ def _field(value: object) -> object:
         return str(value).lower()
     if not isinstance(value, str):
         return value
-    text = re.sub(r"\r\n?", "\n", valid_unicode(value))
+    text = re.sub(r"\r\n?", "\n", value)
     # A spreadsheet would run such text as a formula.
     is_formula = re.match(r"\s*[=+@-]|\t", text) and not re.fullmatch(r"-\d+(\.\d+)?", text)
     return f"'{text}" if is_formula else text

@@ -9,7 +9,6 @@ from typing import Any
 
 from pgweigh.analysis import Analysis, Observation, ProfileDifference, Result
 from pgweigh.model import Point
-from pgweigh.report.labels import valid_unicode
 
 FORMAT = 1
 _LEFT_OUT: dict[type, tuple[str, ...]] = {
@@ -65,7 +64,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, str):
-        return value if value.isascii() else valid_unicode(value)
+        return value if value.isascii() else value.encode(errors="replace").decode()
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, Observation):

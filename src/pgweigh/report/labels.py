@@ -17,14 +17,9 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _CUT = "..."
 
 
-def valid_unicode(text: str) -> str:
-    """Bytes that were not UTF-8 are most often Latin-1."""
-    return re.sub("[\ud800-\udfff]", lambda match: chr(ord(match[0]) & 0xFF | 0x80), text)
-
-
 def one_line(text: str) -> str:
     """Without line ends or control characters, which could steer a terminal."""
-    return " ".join(_CONTROLS.sub(" ", valid_unicode(text)).split())
+    return " ".join(_CONTROLS.sub(" ", text).split())
 
 
 def ascii_line(text: str) -> str:
@@ -34,7 +29,8 @@ def ascii_line(text: str) -> str:
 def ascii_text(text: str) -> str:
     """Accents are dropped, and other scripts escaped."""
     if not text.isascii():
-        decomposed = unicodedata.normalize("NFKD", valid_unicode(text).translate(_PLAIN_FORMS))
+        text = text.encode(errors="replace").decode()
+        decomposed = unicodedata.normalize("NFKD", text.translate(_PLAIN_FORMS))
         text = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", decomposed)
     return _CONTROLS.sub(" ", text).encode("ascii", "backslashreplace").decode()
 

@@ -9,7 +9,7 @@ from pgweigh.analysis import Analysis, FailedPoint, ProfileDifference
 from pgweigh.report import figures, prose
 from pgweigh.report.answer import answer
 from pgweigh.report.columns import marks
-from pgweigh.report.labels import one_line, valid_unicode
+from pgweigh.report.labels import one_line
 from pgweigh.report.review import Block, review_blocks
 from pgweigh.report.table import BuildFigures, Footnotes, Table, tabulate
 
@@ -63,7 +63,7 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
 def _code(text: str) -> str:
     """Fenced, since indentation would become part of a script's strings."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
-    return f"{fence}\n{valid_unicode(text).strip()}\n{fence}"
+    return f"{fence}\n{text.strip()}\n{fence}"
 
 
 def _review_block(block: Block, baseline: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pgweigh.script.classify import Traits, classify
 from pgweigh.script.meta import BINDERS, Meta
 from pgweigh.script.session import Session
 from pgweigh.script.statement import Category, Statement
-from pgweigh.script.tokens import NOT_UTF8, ODD_SPACES, SPACES, repair, solid_tokens, trim
+from pgweigh.script.tokens import SPACES, respaced, solid_tokens, trim
 
 _PLAIN_SENDERS = (";", "g", "gx", "gset")
 _SENDER_CATEGORIES = {"gexec": Category.WORK, "parse": Category.OTHER, "gdesc": Category.OTHER}
@@ -135,9 +135,11 @@ class Buffer:
         written = body if self.written == self.text else "".join(self.written).strip()
         traits = self._classify(body, session)
         if not body.isascii():
-            mended = _mend(body, traits.command, session, f"{path}:{self.line}")
-            written = repair(written, strings, traits.command in ("DO", "CREATE"))
-            body, traits = mended, self._classify(mended, session)
+            has_code = traits.command in ("DO", "CREATE")
+            written = respaced(written, strings, has_code)
+            if (plain := respaced(body, strings, has_code)) != body:
+                session.note("replaced non-breaking spaces", f"{path}:{self.line}")
+                body, traits = plain, self._classify(plain, session)
         terminator = sender.name if sender else ";"
         if sender:
             ending = " " + sender.text
@@ -170,16 +172,3 @@ class Buffer:
                 traits = classify(expanded.lstrip(), session.standard_strings)
                 return traits._replace(explain_from=0 if traits.explain_from == 0 else None)
         return classify(body, session.standard_strings)
-
-
-def _mend(body: str, command: str, session: Session, where: str) -> str:
-    mended = repair(body, session.standard_strings, has_code=command in ("DO", "CREATE"))
-    if any(mended.count(space) < body.count(space) for space in ODD_SPACES):
-        session.note("replaced non-breaking spaces", where)
-    if NOT_UTF8.search(mended):
-        session.note(
-            "text that is not UTF-8 is sent as it is; if the server refuses it, save the file as"
-            " UTF-8 or name its encoding with \\encoding",
-            where,
-        )
-    return mended

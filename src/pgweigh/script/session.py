@@ -33,6 +33,8 @@ class Session:
         """The latest value that any branch gave each variable."""
         self.standard_strings = standard_strings
         self.in_transaction = False
+        self.expects_utf8 = True
+        """Until the script names another client encoding."""
         self.budget = Budget()
         self.notes: dict[str, str] = {}
         """Where each remark first applied."""
@@ -58,6 +60,8 @@ class Session:
         elif command == "connect":
             self.in_transaction = False
             self._set_strings(self._default, local=False)
+        elif command == "encoding" and argument:
+            self._set_encoding(argument)
         elif command in ("set", "unset", "getenv") and not self.overrides(command, argument):
             target, *parts = meta.arguments(argument, self.values) or [None]
             known = [part for part in parts if part is not None]
@@ -77,6 +81,8 @@ class Session:
         if _STRINGS in statement.settings_reset or "*" in statement.settings_reset:
             self._set_strings(self._default, local=False)
         for name, text, scope in statement.changes:
+            if name == "client_encoding" and scope != "stored":
+                self._set_encoding(text or "")
             if name == _STRINGS and scope != "stored" and text:
                 value = meta.parse_boolean(self.values.get(text[1:], "") if ":" in text else text)
                 if value is not None:
@@ -106,6 +112,9 @@ class Session:
             self.values[name] = self.guesses[name] = value
         if self.blocks:
             self.blocks[-1].changed.add(name)
+
+    def _set_encoding(self, name: str) -> None:
+        self.expects_utf8 = re.sub(r"[\W_]", "", name.lower()) in ("utf8", "unicode")
 
     def _set_strings(self, value: bool, local: bool) -> None:
         if self.in_transaction or not local:

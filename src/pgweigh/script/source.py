@@ -11,7 +11,9 @@ from pgweigh.script.paste import PROSE, PasteFilter
 from pgweigh.script.prose import refuse_other_file
 from pgweigh.script.session import Session
 from pgweigh.script.variables import Line, substitute
-from pgweigh.textfile import check_text
+from pgweigh.textfile import check_text, require_utf8
+
+_NAME_THE_ENCODING = "Or name its encoding on an earlier line, as in \\encoding LATIN1."
 
 
 class Source:
@@ -32,6 +34,8 @@ class Source:
         text = self._read()
         if not text:
             return None
+        if self._session.expects_utf8:
+            require_utf8(text, self.path, "script", self.number, _NAME_THE_ENCODING)
         text = text.removesuffix("\n")
         if between_statements:
             refuse_other_file(self.path, text, self.number)

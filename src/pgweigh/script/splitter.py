@@ -51,7 +51,9 @@ def split(
 
     `check` sees every meta-command and its place, including those inside statements.
     """
-    session = session or Session({})
+    if not session:
+        session = Session({})
+        session.expects_utf8 = False
     session.budget.glance_at(path)
     with open_text(path) as file:
         yield from _Splitter(Source(file, path, session), session, check).items()

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff\udca0"
-"""Web archives put these for spaces. The last is Latin-1's, as `textfile` keeps it."""
+ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+"""Web archives put these for spaces."""
 SPACES = " \t\n\r\f\v" + ODD_SPACES
 _NOT_LETTER = rf"\x00-\x23\x25-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\x7f{ODD_SPACES}"
 NAME_CHAR = rf"[^{_NOT_LETTER}$]"
@@ -29,7 +29,6 @@ _TOKEN = re.compile(
     rf"|(?P<other>{NUMBER}|::|\\[;:])|(?P<meta>\\[^\n]*+)|."
 )
 _TO_SPACE = str.maketrans(dict.fromkeys(ODD_SPACES, " "))
-NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 class Token(NamedTuple):
@@ -122,20 +121,18 @@ def plain_spaces(text: str) -> str:
     return text.translate(_TO_SPACE)
 
 
-def repair(text: str, standard_strings: bool, has_code: bool) -> str:
-    """Mends what the server would refuse: odd spaces outside quotes, and Latin-1 in comments.
+def respaced(text: str, standard_strings: bool, has_code: bool) -> str:
+    """With plain spaces outside quotes, since the server would refuse the odd ones.
 
-    With `has_code`, dollar quotes hold a routine's body and are mended too.
+    With `has_code`, dollar quotes hold a routine's body and get them too.
     """
     parts = []
     for kind, part, _ in tokens(text, standard_strings):
         if kind == "space":
             part = plain_spaces(part)
-        elif kind == "comment":
-            part = NOT_UTF8.sub("?", part)
         elif kind == "dollar" and has_code:
             tag = part[: part.index("$", 1) + 1]
-            part = tag + repair(part[len(tag) : -len(tag)], standard_strings, False) + tag
+            part = tag + respaced(part[len(tag) : -len(tag)], standard_strings, False) + tag
         parts.append(part)
     return "".join(parts)
 

@@ -22,8 +22,7 @@ _TOKEN = re.compile(
     r"""|'''.*?'{3,5}|'[^'\n]*'|\#[^\n]*|[\[\]{}\n]""",
     re.DOTALL,
 )
-# The first is a non-breaking space in Latin-1, as read_text hands it on.
-_ODD_SPACE = re.compile("[\udca0\u00a0\u2002-\u200a\u202f\u3000]")
+_ODD_SPACE = re.compile("[\u00a0\u2002-\u200a\u202f\u3000]")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pgweigh.script.limits import MAX_QUERIES
 from pgweigh.script.prose import SQL_START
 from pgweigh.script.tokens import solid_tokens
 from pgweigh.study import paths
-from pgweigh.textfile import open_text
+from pgweigh.textfile import is_wide, open_text
 
 SQL_SUFFIXES = (".sql", ".pgsql", ".psql", ".plpgsql")
 _PLAIN_SUFFIXES = ("", ".txt")
@@ -82,6 +82,9 @@ def _holds_something_else(folder: Path) -> bool:
 
 
 def _begins_with_sql(file: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if file.is_file() and is_wide(file):
+            return True  # to be refused with its cause, and not passed over
     with contextlib.suppress(BadInput), open_text(file) as stream:
         head = stream.read(_HEAD_CHARACTERS)
         if "\0" not in head and (first := next(solid_tokens(head), None)):

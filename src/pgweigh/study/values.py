@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping
 
 from pgweigh.errors import BadInput
@@ -166,6 +167,12 @@ def checked_setting(name: str, value: str) -> tuple[str, str]:
 def check_text(text: str, what: str) -> None:
     if re.search("[\ud800-\udfff]", text):
         raise BadInput(f"{what} is not valid UTF-8", hint="Write it in UTF-8 or in ASCII.")
+    if not text.isascii() and (encoding := sys.getfilesystemencoding()) != "utf-8":
+        # Paths and programs' arguments would be written in that encoding.
+        raise BadInput(
+            f"{what} needs UTF-8, but the locale's encoding is {encoding}",
+            hint="Use a UTF-8 locale, or set PYTHONUTF8=1.",
+        )
     if "\0" in text:
         raise BadInput(f"{what} holds a zero byte")
 

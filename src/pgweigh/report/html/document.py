@@ -18,7 +18,6 @@ from pgweigh.report.html.charts import round_charts, sweep_charts
 from pgweigh.report.html.flames import flame_graph
 from pgweigh.report.html.plans import plan_comparisons
 from pgweigh.report.html.rows import result_rows
-from pgweigh.report.labels import valid_unicode
 from pgweigh.report.review import review_blocks
 from pgweigh.report.table import Footnotes
 from pgweigh.report.text import render_text
@@ -67,7 +66,7 @@ def render_html(analysis: Analysis) -> str:
             json.dumps(_by_column(data), ensure_ascii=False, separators=(",", ":"))
         ),
     )
-    return valid_unicode(page) + "\n"
+    return page + "\n"
 
 
 def _plain_text(analysis: Analysis) -> str:
@@ -102,4 +101,4 @@ def _packed_libraries(names: tuple[str, ...]) -> str:
 
 def _packed(text: str) -> str:
     """Under half the size, in short lines that mail leaves alone, and free of markup."""
-    return base64.encodebytes(gzip.compress(valid_unicode(text).encode(), mtime=0)).decode()
+    return base64.encodebytes(gzip.compress(text.encode(errors="replace"), mtime=0)).decode()

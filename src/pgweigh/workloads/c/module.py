@@ -27,16 +27,20 @@ _FLAGS = ("-g", "-fPIC", "-Werror=implicit-function-declaration")
 _OF_ANOTHER_TOOLCHAIN = re.compile(r"-W(?![lp],)|-f\w+-prefix-map|-flto|-ffat-lto|-specs")
 
 
+def _code(file: Path) -> str:
+    return read_text(file, "C file", any_encoding=True)  # as the compiler does
+
+
 def written_steps(source: Path) -> list[str]:
     """As far as the text shows; macros and #if may change them."""
-    return _STEP.findall(_COMMENT.sub("", read_text(source, "C file")))
+    return _STEP.findall(_COMMENT.sub("", _code(source)))
 
 
 def included_files(source: Path) -> list[Path]:
     """Those that lie beside it, and what they include in turn."""
     files = [source]
     for file in files:
-        named = (file.parent / name for name in _INCLUDE.findall(read_text(file, "C file")))
+        named = (file.parent / name for name in _INCLUDE.findall(_code(file)))
         files += [p for p in named if p.is_file() and not any(map(p.samefile, files))]
     return files[1:]
 
@@ -55,7 +59,7 @@ def compile_module(source: Path, variables: Mapping[str, Value], build: Build, w
     flags += [*_FLAGS, "-D_GNU_SOURCE", *(f"-I{folder}" for folder in folders)]
     flags += [f"-iquote{source.parent}", f"-idirafter{work}"]
     add_xlocale_header(work)
-    text = substitute(read_text(source, "C file"), variables)
+    text = substitute(_code(source), variables)
     quoted = re.sub(r'["\\]', r"\\\g<0>", str(source))
     (work / "steps.c").write_bytes(encode(f'#line 1 "{quoted}"\n{text}\n'))
     magic = [] if "PG_MODULE_MAGIC" in _COMMENT.sub("", text) else ["-DPGWEIGH_ADD_MAGIC"]
