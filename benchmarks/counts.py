@@ -10,8 +10,9 @@ from pathlib import Path
 from planted import SCRIPT, with_work, write_patch
 
 import pgweigh
+from pgweigh.builds.link_kit import links_of, objects_of
 from pgweigh.cases.suite import load_suite
-from pgweigh.counting.build import counting_build, inputs_of, links_of
+from pgweigh.counting.build import counting_build
 from pgweigh.counting.change import function_of
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import open_run
@@ -55,7 +56,7 @@ def cases():
 def print_reach(run, executed):
     build = run.builds[0]
     link = links_of(build)[build.bindir / "postgres"]
-    own = frozenset(path for _, members in inputs_of(link) for path in members)
+    own = frozenset(objects_of([link]))
     ran = collections.defaultdict(bool)
     for key, function in counting_build(build, run.workspace.path, own).functions.items():
         ran[function.place[0], function_of(function.symbol)] |= key in executed

@@ -152,3 +152,16 @@ def test_modules_are_found_without_pg_config(tmp_path, place):
     (tmp_path / place).mkdir(parents=True)
     (tmp_path / place / "plpgsql.so").touch()
     assert installation.modules_directory(tmp_path) == tmp_path / place
+
+
+def test_an_extensions_module_is_found_wherever_pg_config_puts_it(tmp_path):
+    """Debian's layout, where the shared files lie outside the prefix."""
+    prefix, share = tmp_path / "lib/postgresql/18", tmp_path / "share/postgresql/18"
+    for folder in (prefix / "bin", prefix / "lib", share / "extension"):
+        folder.mkdir(parents=True)
+    answer = f"PKGLIBDIR = {prefix}/lib\nSHAREDIR = {share}"
+    (prefix / "bin/pg_config").write_text(f"#!/bin/sh\necho '{answer}'\n")
+    (prefix / "bin/pg_config").chmod(0o755)
+    (share / "extension/intarray.control").write_text("module_pathname = '$libdir/_int'")
+    (prefix / "lib/_int.so").touch()
+    assert installation.modules_of(prefix, ["intarray", "absent"]) == [prefix / "lib/_int.so"]

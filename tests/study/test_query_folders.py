@@ -46,6 +46,12 @@ def test_a_study_file_reads_a_folder_in_the_same_way(folder, load):
     assert len(study.left_out) == 2
 
 
+def test_a_query_in_utf_16_is_refused_and_not_passed_over(folder):
+    (folder / "bare").write_text("select 4;", encoding="utf-16")
+    with pytest.raises(BadInput, match="bare:1: script is in UTF-16"):
+        api.dry_run(load_study("set", builds=["18"]))
+
+
 def test_a_folder_without_queries_is_reported_as_such(here):
     (here / "empty").mkdir()
     with pytest.raises(BadInput, match=r'folder ".*empty" is empty'):

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +49,34 @@ def pg_config(prefix: Path) -> dict[str, str]:
 
 
 def modules_directory(prefix: Path) -> Path:
-    """What the server calls $libdir. Every installation has PL/pgSQL there."""
-    if named := pg_config(prefix).get("PKGLIBDIR"):
+    """What the server calls $libdir."""
+    return _directory(prefix, "PKGLIBDIR", "lib", "plpgsql.so")
+
+
+def share_directory(prefix: Path) -> Path:
+    return _directory(prefix, "SHAREDIR", "share", "postgres.bki")
+
+
+def _directory(prefix: Path, name: str, usual: str, landmark: str) -> Path:
+    """As pg_config has it, or else where a file of every installation lies."""
+    if named := pg_config(prefix).get(name):
         return Path(named)
-    return next((found.parent for found in prefix.glob("lib*/**/plpgsql.so")), prefix / "lib")
+    return next((found.parent for found in prefix.glob(f"{usual}*/**/{landmark}")), prefix / usual)
+
+
+def control_files(prefix: Path) -> dict[str, Path]:
+    """By the name of the extension."""
+    return {path.stem: path for path in share_directory(prefix).glob("extension/*.control")}
+
+
+def modules_of(prefix: Path, extensions: Collection[str]) -> list[Path]:
+    """Of those of these extensions that are installed."""
+    if not extensions:
+        return []
+    controls, folder = control_files(prefix), modules_directory(prefix)
+    texts = (controls[name].read_text(errors="replace") for name in extensions if name in controls)
+    named = (folder / f"{name}.so" for name in re.findall(r"\$libdir/([\w.-]+)", " ".join(texts)))
+    return list(filter(Path.is_file, named))
 
 
 def server_version(prefix: Path, env: dict[str, str]) -> str:
@@ -102,13 +127,12 @@ def _has_assertions(prefix: Path, env: dict[str, str]) -> bool:
 
 def code_identity(prefix: Path) -> str:
     """A digest of the programs, modules and catalog scripts, any of which a patch may change."""
-    config = pg_config(prefix)
     programs = ("postgres", "initdb", "psql", "pg*", "*db")
     places = [
         (prefix / "bin", programs),
         (prefix / "lib", ("libpq.so.5",)),
-        (Path(config.get("PKGLIBDIR", prefix / "lib")), ("*.so", "postgresql/*.so")),
-        (Path(config.get("SHAREDIR", prefix / "share")), ("*.bki", "*.sql", "extension/*")),
+        (modules_directory(prefix), ("*.so",)),
+        (share_directory(prefix), ("*.bki", "*.sql", "extension/*")),
     ]
     files = {path for place, globs in places for glob in globs for path in place.glob(glob)}
     return digest(sorted((path.name, file_digest(path)) for path in files if path.is_file()))

@@ -6,15 +6,21 @@ import functools
 import os
 import re
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pgweigh import process
-from pgweigh.builds.build import Link
+from pgweigh.builds.build import Build, Link
 from pgweigh.builds.cache import read_record, write_record
 from pgweigh.builds.compiling import Compilation
 
 SERVER = "postgres"
 _COMMANDS = "links.json"
+
+
+def installed_at(prefix: Path, name: str) -> Path:
+    """The server or a module, in the layout that pgweigh gives what it compiles."""
+    return prefix / ("bin" if name == SERVER else "lib") / name
 
 
 def save_link_kit(compilation: Compilation, prefix: Path, kit: Path) -> None:
@@ -23,7 +29,7 @@ def save_link_kit(compilation: Compilation, prefix: Path, kit: Path) -> None:
     for directory, argv in compilation.link_commands():
         output = argv[argv.index("-o") + 1]
         name = Path(output).name
-        if name != SERVER and not (prefix / "lib" / name).is_file():
+        if name != SERVER and not installed_at(prefix, name).is_file():
             continue
         words = {re.sub(r".*[=,]", "", word) for word in argv if word != output}
         named = (root / directory / word for word in words if not word.startswith(("-", "/")))
@@ -55,7 +61,7 @@ def _keep(path: Path, target: Path) -> None:
 
 
 @functools.cache
-def members_of(archive: Path) -> list[Path]:
+def _members_of(archive: Path) -> list[Path]:
     """The object files of an archive in a kit."""
     folder = archive.with_suffix(".members")
     names = process.run(["ar", "t", archive.name], cwd=archive.parent).text.splitlines()
@@ -72,10 +78,20 @@ def read_links(kit: Path) -> dict[str, Link]:
     }
 
 
-def objects_in(kit: Path) -> dict[Path, str]:
-    """For each object file, relative to the kit, the name of what it is linked into."""
-    owners = dict.fromkeys((path.relative_to(kit) for path in kit.rglob("*.o")), SERVER)
-    for name, link in read_links(kit).items():
-        paths = (link.directory / word for word in link.argv if word.endswith(".o"))
-        owners |= {Path(os.path.relpath(path, kit)): name for path in paths}
-    return owners
+def links_of(build: Build) -> dict[Path, Link]:
+    """Its extensions' too, by where the result is installed."""
+    own = read_links(build.link_kit) if build.link_kit else {}
+    places = {installed_at(build.prefix, name): link for name, link in own.items()}
+    return places | {installed: link for link, installed in build.added_links}
+
+
+def inputs_of(link: Link) -> Iterator[tuple[str, list[Path]]]:
+    """Its objects and archives, each with its object files."""
+    for word in link.argv:
+        if word.endswith((".o", ".a")) and not word.startswith(("-", "/")):
+            path = Path(os.path.normpath(link.directory / word))
+            yield word, _members_of(path) if word.endswith(".a") else [path]
+
+
+def objects_of(links: Iterable[Link]) -> set[Path]:
+    return {path for link in links for _, members in inputs_of(link) for path in members}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import filecmp
+import functools
 import os
 import random
 import re
@@ -15,7 +16,7 @@ from pgweigh import process
 from pgweigh.builds import installation
 from pgweigh.builds.build import Build, Link
 from pgweigh.builds.cache import make_readable
-from pgweigh.builds.link_kit import SERVER, objects_in, read_links
+from pgweigh.builds.link_kit import SERVER, installed_at, objects_of, read_links
 from pgweigh.builds.recipe import isolated
 from pgweigh.errors import RunFailed
 
@@ -35,25 +36,23 @@ def relink(
     links = read_links(build.link_kit)
     prefix = installation.new_directory(scratch, "layout")
     try:
-        # Copies, because pg_ctl and initdb start the postgres that lies beside their real file.
-        shutil.copytree(
-            build.bindir, prefix / "bin", ignore=shutil.ignore_patterns(SERVER), symlinks=True
-        )
-        link_shuffled(links[SERVER], seed, prefix / "bin" / SERVER, build.prefix / "lib")
-        (prefix / "lib").mkdir()
-        for name in links.keys() & set(modules):
-            link_shuffled(links[name], seed, prefix / "lib" / name, build.prefix / "lib")
-        make_readable(prefix)
-        link_rest(build, prefix)
+        names = links.keys() & {SERVER, *modules}
+        fill_all_but(names, build, prefix)
+        for name in names:
+            link_shuffled(links[name], seed, installed_at(prefix, name), build.prefix / "lib")
         yield installation.moved(build, prefix)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
 
 
-def link_rest(build: Build, prefix: Path) -> None:
-    """Complete a prefix that has its own programs and some modules, with symbolic links."""
+def fill_all_but(names: Collection[str], build: Build, prefix: Path) -> None:
+    """Make `prefix` a light copy of a compiled build, which lacks what is to be linked again."""
+    # Copies, because pg_ctl and initdb start the postgres that lies beside their real file.
+    shutil.copytree(build.bindir, prefix / "bin", ignore=lambda *_: names, symlinks=True)
+    (prefix / "lib").mkdir()
+    make_readable(prefix)
     for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
-        if not (link := prefix / part.relative_to(build.prefix)).exists():
+        if part.name not in names and not (link := prefix / part.relative_to(build.prefix)).exists():
             link.symlink_to(part)
 
 
@@ -74,20 +73,21 @@ def link_shuffled(link: Link, seed: int, output: Path, libraries: Path) -> None:
     argv += [f"-L{libraries}", "-Wl,--strip-debug"]
     process.run(isolated(argv, link.env), cwd=link.directory)
     padding.unlink()
+    output.chmod(0o755)
 
 
 def differing_modules(baseline: Build, build: Build) -> set[str]:
-    if not (baseline.link_kit and build.link_kit):
+    old, new = baseline.link_kit, build.link_kit
+    if not (old and new):
         return set()
-    return {
-        name
-        for path, name in objects_in(build.link_kit).items()
-        if name != SERVER and not same_bytes(baseline.link_kit / path, build.link_kit / path)
-    }
 
+    @functools.cache
+    def differs(path: Path) -> bool:
+        other = old / os.path.relpath(path, new)
+        return not (other.exists() and filecmp.cmp(other, path, shallow=False))
 
-def same_bytes(one: Path, other: Path) -> bool:
-    return one.exists() and other.exists() and filecmp.cmp(one, other, shallow=False)
+    modules = ((name, link) for name, link in read_links(new).items() if name != SERVER)
+    return {name for name, link in modules if any(map(differs, objects_of([link])))}
 
 
 class Layouts:
@@ -105,7 +105,6 @@ class Layouts:
     def of(self, build: Build, seed: int, workload_text: str) -> Iterator[Build]:
         for link, installed in build.added_links:  # in place, since that copy is this run's own
             link_shuffled(link, seed, installed, build.prefix / "lib")
-            installed.chmod(0o755)
         if not build.link_kit:
             yield build
             return
@@ -125,7 +124,5 @@ class Layouts:
         if len(self._differing) <= _FEW_MODULES:
             return self._differing
         names = {"plpgsql", *re.findall(r"\w+", workload_text.lower())}
-        for control in build.prefix.glob("share/extension/*.control"):
-            if control.stem in names:
-                names.update(re.findall(r"\$libdir/(\w+)", os.fsdecode(control.read_bytes())))
+        names.update(module.stem for module in installation.modules_of(build.prefix, names))
         return {module for module in self._differing if module.removesuffix(".so") in names}

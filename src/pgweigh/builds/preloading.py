@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pgweigh.builds.build import Build
-from pgweigh.builds.installation import modules_directory, pg_config
+from pgweigh.builds.installation import modules_of
 
 _SHARED = "shared_preload_libraries"
 _SETTINGS = (_SHARED, "session_preload_libraries", "local_preload_libraries")
@@ -39,7 +39,7 @@ class ByHand:
 def to_preload(build: Build, extensions: Iterable[str], by_hand: ByHand) -> list[str]:
     """Of the modules that users added to a build, and those of the `extensions` that it has."""
     own = [file for file in build.added_files if file.suffix == ".so"]
-    modules = dict.fromkeys([*own, *_modules_of(build, extensions)])
+    modules = dict.fromkeys([*own, *modules_of(build.prefix, list(extensions))])
     if by_hand.in_settings.issuperset(file.stem for file in modules):
         return []
     server, found = build.program("postgres").read_bytes(), []
@@ -66,15 +66,6 @@ def with_preloads(settings: Mapping[str, str], modules: Iterable[str]) -> dict[s
     if not (names := list(modules)):
         return dict(settings)
     return {**settings, _SHARED: ",".join(filter(None, [settings.get(_SHARED), *names]))}
-
-
-def _modules_of(build: Build, extensions: Iterable[str]) -> Iterator[Path]:
-    for name in extensions:
-        share = Path(pg_config(build.prefix).get("_SHAREDIR", build.prefix / "share"))
-        if (control := share / "extension" / f"{name}.control").is_file():
-            for module in re.findall(r"\$libdir/([\w.-]+)", control.read_text(errors="replace")):
-                if (file := modules_directory(build.prefix) / f"{module}.so").is_file():
-                    yield file
 
 
 def _stem(name: str) -> str:

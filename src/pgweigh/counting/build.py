@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,9 @@ from pathlib import Path
 from pgweigh import hardware, process
 from pgweigh.builds import Build, installation
 from pgweigh.builds.build import Link
-from pgweigh.builds.cache import digest, lock, make_readable, note_use
-from pgweigh.builds.link_kit import SERVER, members_of, read_links
-from pgweigh.builds.linking import link_rest
+from pgweigh.builds.cache import digest, lock, note_use
+from pgweigh.builds.link_kit import SERVER, inputs_of, links_of, objects_of
+from pgweigh.builds.linking import fill_all_but
 from pgweigh.builds.recipe import isolated
 from pgweigh.counting.assembly import Function
 from pgweigh.counting.objects import SOURCES, CannotCount, Objects, open_objects
@@ -38,21 +38,6 @@ class CountingBuild:
     @property
     def is_whole(self) -> bool:
         return SERVER in self.binaries
-
-
-def links_of(build: Build) -> dict[Path, Link]:
-    """By where the result is installed."""
-    own = read_links(build.link_kit) if build.link_kit else {}
-    places = {build.prefix / ("bin" if n == SERVER else "lib") / n: own[n] for n in own}
-    return places | {installed: link for link, installed in build.added_links}
-
-
-def inputs_of(link: Link) -> Iterator[tuple[str, list[Path]]]:
-    """Its objects and archives, each with its object files."""
-    for word in link.argv:
-        if word.endswith((".o", ".a")) and not word.startswith(("-", "/")):
-            path = Path(os.path.normpath(link.directory / word))
-            yield word, members_of(path) if word.endswith(".a") else [path]
 
 
 _made: dict[tuple[Path, Path, frozenset[Path] | None], CountingBuild] = {}
@@ -78,7 +63,7 @@ def counting_build(
 def _make(build: Build, scratch: Path, only: frozenset[Path] | None) -> CountingBuild:
     links = links_of(build)
     inputs = {place: dict(inputs_of(link)) for place, link in links.items()}
-    paths = {path for own in inputs.values() for members in own.values() for path in members}
+    paths = objects_of(links.values())
     with open_objects() as objects:
         twins = objects.instrumented(paths if only is None else paths.intersection(only))
         units = {twin: objects.unit(twin) for twin in twins.values()}
@@ -108,12 +93,7 @@ def _linkable_copy(build: Build, scratch: Path, replaced: Collection[Path]) -> B
     if not build.link_kit:
         return installation.copy_build(build, scratch)
     prefix = installation.new_directory(scratch, "counting")
-    shutil.copytree(build.bindir, prefix / "bin", ignore=shutil.ignore_patterns(SERVER))
-    if build.bindir / SERVER not in replaced:
-        shutil.copy(build.bindir / SERVER, prefix / "bin")
-    (prefix / "lib").mkdir()
-    make_readable(prefix)
-    link_rest(build, prefix)
+    fill_all_but({path.name for path in replaced}, build, prefix)
     return dataclasses.replace(build, prefix=prefix)
 
 

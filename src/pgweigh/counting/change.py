@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pgweigh.builds import Build, BuildPlan, parts
+from pgweigh.builds.link_kit import links_of, objects_of
 from pgweigh.counting.assembly import Unit
-from pgweigh.counting.build import inputs_of, links_of
 from pgweigh.counting.counts import Block
 from pgweigh.counting.edits import Edits, find_edits
 from pgweigh.counting.objects import CannotCount, assembly_digest, open_objects
@@ -67,7 +67,7 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
         versions += parts.versions(*sources)
     elif len({each.info.server_identity or each.info.identity for each in (old, new)}) > 1:
         return None
-    earlier, later = ({assembly_digest(path): path for path in _objects(b)} for b in (old, new))
+    earlier, later = ({assembly_digest(path): path for path in objects_of(links_of(b).values())} for b in (old, new))
     if None in later:
         return None
     try:
@@ -87,11 +87,6 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
         return None
     # Under link-time optimisation, objects hold no machine code.
     return None if change.edits.functions and come and not is_code else change
-
-
-def _objects(build: Build) -> set[Path]:
-    links = links_of(build).values()
-    return {path for link in links for _, members in inputs_of(link) for path in members}
 
 
 def _extension_versions(old: Build, new: Build) -> Iterator[tuple[str, str, str]]:

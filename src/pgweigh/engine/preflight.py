@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pgweigh import process
 from pgweigh.analysis.notes import listed
 from pgweigh.builds import Build, BuildPlan, parts
-from pgweigh.builds.installation import modules_directory
+from pgweigh.builds.installation import control_files, modules_directory
 from pgweigh.builds.preloading import ByHand
 from pgweigh.cluster import Server
 from pgweigh.errors import BadInput
@@ -139,7 +139,7 @@ def check_extensions(study: Study, build: Build) -> None:
     ]
     if not asked:
         return
-    known = {path.stem for path in build.prefix.glob("share/**/*.control")}
+    known = set(control_files(build.prefix))
     for name, extension in asked:
         if known and extension not in known:
             raise BadInput(

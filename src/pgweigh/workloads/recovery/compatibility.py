@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from pgweigh.builds import Build
+from pgweigh.builds.installation import share_directory
 from pgweigh.errors import BadInput
 from pgweigh.workloads.control_file import read_control_file
 from pgweigh.workloads.snapshots import Snapshots
@@ -44,8 +45,7 @@ def _format(build: Build, datadir: Path) -> dict[str, object]:
     # A patch may add a catalog or an index, and leave the catalog's version to its committer.
     catalogs = [
         line
-        for path in build.prefix.glob("share/**/postgres.bki")
-        for line in path.read_bytes().splitlines()
+        for line in (share_directory(build.prefix) / "postgres.bki").read_bytes().splitlines()
         if not line.startswith(b"insert")
     ]
     return {
