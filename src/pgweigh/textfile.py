@@ -19,12 +19,12 @@ MAX_TEXT_BYTES = 64 * 2**20
 """The largest file that `read_text` holds in memory."""
 
 _BINARY_HINTS = (
-    (b"PGDMP", "this is a custom-format dump; `pg_restore -f FILE.sql` turns it into text"),
-    (b"\x1f\x8b", "unpack it with gunzip"),
-    (b"\xfd7zXZ", "unpack it with unxz"),
-    (b"\x28\xb5\x2f\xfd", "unpack it with unzstd"),
-    (b"PK\x03\x04", "this is a zip archive or an office document; give a plain text file"),
-    (b"{\\rtf", "this is rich text; save it as plain text"),
+    (b"PGDMP", "This is a custom-format dump; `pg_restore -f FILE.sql` turns it into text."),
+    (b"\x1f\x8b", "Unpack it with gunzip."),
+    (b"\xfd7zXZ", "Unpack it with unxz."),
+    (b"\x28\xb5\x2f\xfd", "Unpack it with unzstd."),
+    (b"PK\x03\x04", "This is a zip archive or an office document; give a plain text file."),
+    (b"{\\rtf", "This is rich text; save it as plain text."),
 )
 _WIDE = re.compile(rb"\xff\xfe|(?:\0\0)?\xfe\xff|\0{0,3}(?:[\t-~]\0){4}|\0{0,3}(?:[\t-~]\0{3}){3}")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
@@ -35,8 +35,8 @@ def read_text(path: Path, what: str = "script", *, any_encoding: bool = False) -
     if file_size(path, what) > MAX_TEXT_BYTES:
         raise BadInput(
             f"{what} is too large",
-            detail=f"the limit is {MAX_TEXT_BYTES // 2**20} MB",
-            hint="check that this is the right file",
+            detail=f"The limit is {MAX_TEXT_BYTES // 2**20} MB.",
+            hint="Check that this is the right file.",
             where=str(path),
         )
     with open_text(path, what) as file:
@@ -90,7 +90,7 @@ def refuse_wide(head: bytes, file: Path | str, what: str) -> None:
 def check_text(text: str, path: Path, what: str = "script") -> None:
     """Refuses what was read from a binary file."""
     if "\0" in text:
-        raise _not_text(path, what, "it holds zero bytes; save it as UTF-8 text")
+        raise _not_text(path, what, "It holds zero bytes; save it as UTF-8 text.")
 
 
 def file_size(path: Path, what: str = "script") -> int:
@@ -98,14 +98,14 @@ def file_size(path: Path, what: str = "script") -> int:
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise BadInput(f"{what} not found", hint="check the path", where=str(path)) from None
+        raise BadInput(f"{what} not found", hint="Check the path.", where=str(path)) from None
     except OSError as error:
         raise _unreadable(path, what, error) from None
     if stat.S_ISDIR(status.st_mode):
-        raise BadInput(f"{what} is a directory", hint="name a file in it", where=str(path))
+        raise BadInput(f"{what} is a directory", hint="Name a file in it.", where=str(path))
     if not stat.S_ISREG(status.st_mode):
         raise BadInput(
-            f"{what} is not a regular file", hint="save it to a file first", where=str(path)
+            f"{what} is not a regular file", hint="Save it to a file first.", where=str(path)
         )
     return status.st_size
 
@@ -123,6 +123,6 @@ def _unreadable(path: Path, what: str, error: OSError) -> BadInput:
     return BadInput(
         f"cannot read {what}",
         detail=error.strerror,
-        hint="check the path and its permissions",
+        hint="Check the path and its permissions.",
         where=str(path),
     )

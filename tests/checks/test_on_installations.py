@@ -62,7 +62,7 @@ def test_each_check_passes_a_harmless_build_and_fails_one_that_changes_a_result(
     )
     assert outcomes(run) == {
         ("query", "good"): (True, "1 row, same as base"),
-        ("query", "bad"): (False, "other rows than on base after w"),
+        ("query", "bad"): (False, "rows differ from those on base after w"),
         ("isolation", "good"): (True, "2 permutations, same output as base"),
         ("isolation", "bad"): (False, "1 of 2 permutations differ: race.spec"),
         ("repeat", "good"): (True, 'base: "f" 4 of 4; good: "f" 4 of 4'),
@@ -140,7 +140,7 @@ def test_a_query_can_follow_every_kind_of_workload(check):
     )
     assert outcomes(run) == {
         ("query", "good"): (True, "5 rows, same as base, at 5 of 6 points"),
-        ("query", "bad"): (False, "other rows than on base after bench, replay, command"),
+        ("query", "bad"): (False, "rows differ from those on base after bench, replay, command"),
     }
 
 

@@ -42,7 +42,7 @@ def test_a_dry_run_names_each_statements_role_and_builds_nothing(tmp_path, monke
     finished = command("run", tmp_path / "a.sql", "-b", "15", "-b", "16", "--dry-run")
     assert finished.returncode == 0
     assert "set-up" in finished.stdout
-    assert "row: select * from t" in finished.stdout
+    assert "step: select * from t" in finished.stdout
     assert not list(tmp_path.rglob("postgres"))
 
 

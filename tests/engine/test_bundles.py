@@ -101,15 +101,15 @@ def test_a_bundle_of_an_earlier_release_is_read(name, tmp_path):
 def test_a_bundle_with_no_builds_is_refused(unpacked, tmp_path):
     manifest = json.loads((unpacked / "manifest.json").read_text())
     (unpacked / "manifest.json").write_text(json.dumps(manifest | {"builds": []}))
-    with pytest.raises(pgweigh.BadInput, match=r"b\.tar\.gz: its manifest names no builds"):
+    with pytest.raises(pgweigh.BadInput, match=r"b\.tar\.gz: the bundle.s manifest names no builds"):
         pgweigh.run(repacked(unpacked, tmp_path / "b.tar.gz"))
 
 
 def test_the_records_of_another_run_are_refused_even_with_the_same_builds(unpacked, tmp_path):
     records = unpacked / "records.jsonl"
     records.write_text(records.read_text().replace('"value": ', '"value": 1'))
-    with pytest.raises(pgweigh.BadInput, match="records are not those of its run"):
+    with pytest.raises(pgweigh.BadInput, match="records do not belong to its run"):
         pgweigh.load(repacked(unpacked, tmp_path / "b.tar.gz"))
     shutil.copy(STORED / "format-1/records.jsonl", records)
-    with pytest.raises(pgweigh.BadInput, match="records are not those of its run"):
+    with pytest.raises(pgweigh.BadInput, match="records do not belong to its run"):
         pgweigh.load(unpacked)

@@ -53,7 +53,7 @@ def test_a_bundle_holds_only_what_was_read_and_repeats_elsewhere(first, tmp_path
         shutil.rmtree(tmp_path / name)
     (tmp_path / "ran").unlink()
     assert command("report", tmp_path / "b.tar.gz").stdout == first.report()
-    assert "row: select count(*)" in command("run", tmp_path / "b.tar.gz", "--dry-run").stdout
+    assert "step: select count(*)" in command("run", tmp_path / "b.tar.gz", "--dry-run").stdout
     assert not (tmp_path / "ran").exists()
     assert steps(pgweigh.run(tmp_path / "b.tar.gz", out=tmp_path / "again")) == steps(first)
 

@@ -74,7 +74,7 @@ def test_a_script_with_nothing_to_measure_is_refused(labels, script):
 
 
 def test_too_many_rows_are_refused(labels):
-    with pytest.raises(BadInput, match="501 rows"):
+    with pytest.raises(BadInput, match="501 steps"):
         labels("\\timing\n" + "".join(f"select {n};" for n in range(501)))
 
 
@@ -200,6 +200,6 @@ def test_bad_marks_are_refused(refusal, script, message, line):
 def test_every_statement_has_a_role(load):
     script = load("analyze;\n\\timing\ntable t; truncate t; set a = 1; table u; end;")
     assert [role for _, role in roles(script)] == [
-        *("set-up", "set-up", "row: table t", "timed housekeeping"),
-        *("between rows", "row: table u", "a row if it is costly"),
+        *("set-up", "set-up", "step: table t", "timed housekeeping"),
+        *("between steps", "step: table u", "a step if it is costly"),
     ]

@@ -107,7 +107,7 @@ def test_statements_know_their_line(load):
         ("\\if 1\n\\else\n\\elif 1\n\\endif", "\\elif after \\else", 3),
         ("explain\n\\if :a\nselect 1;\n\\endif", "statement ends in an \\if", 3),
         ("\\if :a\nselect 1;\nselect 2\n\\endif", "statement runs past", 4),
-        ("\\if :a\nselect 1;\n\\endif\n\\g", "what \\g sends again", 4),
+        ("\\if :a\nselect 1;\n\\endif\n\\g", "which statement \\g repeats", 4),
         ("select :n + 1 as n \\gset\n\\g", "a variable's old value", 2),
         ("select :n;\n\\set n 2\n\\g", "a variable's old value", 3),
         ("\\set q 'table t;'\nexecute p \\gset\n:q", "cannot tell where", 3),

@@ -101,7 +101,7 @@ def test_a_mistake_on_the_command_line_names_no_file(load, keywords, complaint):
 def test_a_sweep_too_large_to_list_is_refused(load, own):
     variables = dict.fromkeys("abcdef", range(100))
     run = "".join(f"${{{name}}}" for name in variables)
-    with pytest.raises(BadInput, match="1,000,000,000,000 cells"):
+    with pytest.raises(BadInput, match="1,000,000,000,000 results"):
         load(f'[workloads.w]\nkind = "command"\nrun = ["{run}"]\n{own}', variables=variables)
 
 

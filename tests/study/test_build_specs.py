@@ -136,7 +136,7 @@ def test_two_equal_names_are_refused(here):
         ("18+\udce9.patch", "not valid UTF-8"),
         ("~nobody-at-all/pg", "not a release"),
         ("x" * 5000, "not a release"),
-        ("18" + "+a.patch" * 200, "at most 100"),
+        ("18" + "+a.patch" * 200, "more than 100"),
     ],
     ids=lambda text: ascii(text[:20]),
 )

@@ -91,7 +91,7 @@ def test_a_regression_comes_first_with_its_plan(folder, short_rounds):
 def test_a_glob_or_several_files_are_a_set_too(folder, form):
     (folder.parent / "s.toml").write_text('[workloads.w]\nscript = "shop/q*.sql"')
     done = command("run", *form, "-b", "18", "--dry-run", cwd=folder.parent)
-    assert [line.split()[-1] for line in done.stdout.splitlines() if "row:" in line] == [
+    assert [line.split()[-1] for line in done.stdout.splitlines() if "step:" in line] == [
         "q2",
         "q15",
     ]

@@ -84,7 +84,7 @@ def test_a_slow_statement_that_a_rule_passes_over_is_named(weigh):
 
 def test_a_query_that_is_taken_for_set_up_is_named(weigh):
     run = weigh("select count(*) from pg_am;\nanalyze pg_am;\ntable pg_am;", ["18"])
-    assert 'not rows: "select count(*) from pg_am" (test.sql:1)' in all_notes(run)
+    assert 'not measured: "select count(*) from pg_am" (test.sql:1)' in all_notes(run)
 
 
 @pytest.mark.parametrize(

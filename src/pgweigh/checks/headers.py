@@ -102,7 +102,7 @@ def _run_tool(
         script, options = script.with_name("headerscheck"), ["--cplusplus"]
     text = script.read_text() if script.exists() else ""
     if _LIST_OF_HEADERS not in text:
-        raise RunFailed(f"the source has no {tool} of a known form")
+        raise RunFailed(f"the source's {tool} is missing, or is a version that pgweigh cannot run")
     # Meson only defines this if the build itself needs a C++ compiler.
     configured = (
         f"#define {_CXX_PRINTF}" in (tree.build_dir / "src/include/pg_config.h").read_text()

@@ -45,7 +45,7 @@ def check(bench: Bench, spec: QueryCheck, subject: Subject) -> Verdict:
             diffs[str(point)] = diff
     if diffs:
         where = f" after {listed(diffs)}" if places[0] else ""
-        detail = f"other rows than on {bench.baseline.name}{where}"
+        detail = f"rows differ from those on {bench.baseline.name}{where}"
         return Verdict(False, detail, "".join(diffs.values()))
     if len(refusals) == len(places):
         return Verdict(None, refusals[0])

@@ -18,7 +18,7 @@ from pgweigh.study.unsaved import new_folder
 SUFFIXES = (".tar.gz", ".tgz")
 TOP = "pgweigh-run"
 _MANIFEST, _RECORDS = "manifest.json", "records.jsonl"
-_FOREIGN = "its records are not those of its run"
+_FOREIGN = "the bundle's records do not belong to its run"
 _HINT = "Get a fresh copy of it, or run again."
 
 
@@ -52,7 +52,7 @@ def unpack_bundle(path: Path) -> Path:
 
 def refuse_inconsistent(data: RunData, path: Path) -> None:
     if not data.manifest.builds:
-        raise BadInput("its manifest names no builds", hint=_HINT, where=str(path))
+        raise BadInput("the bundle's manifest names no builds", hint=_HINT, where=str(path))
     if stranger := next(_strangers(data), None):
         detail = f"They name {stranger}, which the manifest does not."
         raise BadInput(_FOREIGN, detail, _HINT, str(path))

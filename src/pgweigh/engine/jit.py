@@ -31,10 +31,10 @@ def refuse_missing_jit(study: Study, plans: Sequence[BuildPlan]) -> None:
         obeyed = chosen and plan.compiled and len(compared) < 2
         if not obeyed and wants_jit(plan.spec) and not _has_jit(plan):
             raise BadInput(
-                f'build "{plan.spec.name}" has no JIT, which its settings or scripts turn on',
-                detail="Those settings would have no effect.",
+                f'build "{plan.spec.name}" has no JIT',
+                detail="A setting or a script turns JIT on, which would have no effect.",
                 hint="Name a release or a source, which pgweigh then compiles with LLVM, or an "
-                "installation that has JIT. To do without, give -c jit=off and no SET jit.",
+                "installation that has JIT. Or give -c jit=off, and remove any SET jit.",
             )
 
 

@@ -91,7 +91,7 @@ def _refuse_idle_layouts(run: RunContext) -> None:
     linked = any(workload.links_own_code for workload in run.study.workloads.values())
     asked = options.layouts == "on" and run.measuring
     if asked and not (linked or any_relinkable(run.builds)):
-        hint = "Compile releases with --cflags=-O2, or give --layouts auto."
+        hint = "Give --cflags=-O2, so that releases are compiled, or give --layouts auto."
         raise idle_option("--layouts on", "these builds cannot be linked again", hint)
 
 

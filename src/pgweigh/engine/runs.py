@@ -83,7 +83,7 @@ def resume_run(
 def extended(study: Study, data: RunData, more: MoreRounds | None) -> Study:
     if more and more.rounds and (done := data.manifest.fixed_rounds or 0) >= more.rounds:
         message = f"the run was already given {done} rounds"
-        raise BadInput(message, hint="--rounds counts them all, so give a larger number.")
+        raise BadInput(message, hint="--rounds is the total, so give a larger number.")
     earlier = (record for record in reversed(data.records) if isinstance(record, MoreRounds))
     if not (latest := more or next(earlier, None)):
         return study

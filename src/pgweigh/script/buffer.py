@@ -120,11 +120,11 @@ class Buffer:
             ([self.line] if BINDERS.intersection(self.metas) else [], "\\bind", "\\g"),
         ):
             if lines:
-                began = f"the statement began on line {self.line}"
+                began = f"The statement began on line {self.line}."
                 raise BadInput(
                     f"unclosed {name}",
                     detail=began if 0 < self.line < lines[0] else None,
-                    hint=f"close it with {hint}",
+                    hint=f"Close it with {hint}.",
                     where=f"{path}:{lines[0]}",
                 )
 

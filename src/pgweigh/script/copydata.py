@@ -32,7 +32,7 @@ class Extent:
                 if file_stamp(self.path) != self.stamp:
                     raise BadInput(
                         "script changed while it was in use",
-                        hint="run again, and leave the file alone until the run ends",
+                        hint="Run again, and leave the file alone until the run ends.",
                         where=str(self.path),
                     )
                 if not text:

@@ -17,7 +17,7 @@ MAX_QUERIES = 20_000
 """The files of a query set."""
 
 _GLANCE_CHARS = 2**16
-_HINT = "load bulk data with COPY ... FROM stdin, which may be of any size, or generate it in SQL"
+_HINT = "Load bulk data with COPY ... FROM stdin, which may be of any size, or generate it in SQL."
 
 
 class Budget:

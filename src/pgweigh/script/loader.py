@@ -46,7 +46,7 @@ class _Loader:
     def load(self) -> Script:
         self._read(self._path)
         if self._pipeline:
-            hint = "close it with \\endpipeline"
+            hint = "Close it with \\endpipeline."
             raise BadInput("unclosed pipeline", hint=hint, where=self._pipeline[0].where)
         self._marks.finish()
         prefix = f"{self._path.parent}/"
@@ -80,7 +80,7 @@ class _Loader:
         self._reading.pop()
         if len(self._branches) > outer:
             where = self._branches[-1][0].where
-            raise BadInput("unclosed \\if", hint="close it with \\endif", where=where)
+            raise BadInput("unclosed \\if", hint="Close it with \\endif.", where=where)
 
     def _until_quit(self, items: Iterator[Item], outer: int) -> Iterator[Item]:
         path = self._reading[-1]
@@ -92,7 +92,7 @@ class _Loader:
                 if len(self._reading) > 1:
                     raise BadInput(
                         "\\quit inside \\if is not supported in an included file",
-                        hint="put the rest of the file in the \\else branch",
+                        hint="Put the rest of the file in the \\else branch.",
                         where=item.where,
                     )
             yield item
@@ -103,12 +103,12 @@ class _Loader:
 
     def _mark(self, mark: Mark) -> None:
         if self._pipeline:
-            hint = "put it before \\startpipeline or after \\endpipeline"
+            hint = "Put it before \\startpipeline or after \\endpipeline."
             raise BadInput("mark inside a pipeline", hint=hint, where=mark.where)
         if mark.verb == "snapshot" and self._session.in_transaction:
             raise BadInput(
                 "snapshot mark inside a transaction",
-                hint="COMMIT first: the server is stopped for the snapshot",
+                hint="COMMIT first: the server is stopped for the snapshot.",
                 where=mark.where,
             )
         self._marks.add(mark, len(self._statements), self._branch, self._last_sent)
@@ -149,7 +149,7 @@ class _Loader:
             self._add_to_pipeline(statement)
             return
         if statement.terminator == "sendpipeline" or statement.command == "endpipeline":
-            hint = "put \\startpipeline before it"
+            hint = "Put \\startpipeline before it."
             raise BadInput("no pipeline is open", hint=hint, where=statement.where)
         if statement.kind == "sql" or statement.command in ("copy", "!", "connect", "lo_import"):
             self._last_sent = len(self._statements)
@@ -164,12 +164,12 @@ class _Loader:
         if leaves_branch or (ends and self._branch != self._pipeline_branch):
             raise BadInput(
                 "pipeline ends in another \\if branch than it begins in",
-                hint="put \\startpipeline and \\endpipeline in the same branch",
+                hint="Put \\startpipeline and \\endpipeline in the same branch.",
                 where=self._pipeline[0].where,
             )
         if statement.command in ("COPY", "copy", "quit", "connect"):
             message = f"{statement.command.upper()} cannot run in a pipeline"
-            raise BadInput(message, hint="put it after \\endpipeline", where=statement.where)
+            raise BadInput(message, hint="Put it after \\endpipeline.", where=statement.where)
         if ends:
             parts, self._pipeline = self._pipeline, []
             self._add(_pipeline(parts))
@@ -177,17 +177,17 @@ class _Loader:
     def _conditional(self, statement: Statement, outer: int) -> None:
         name = statement.command
         if name in ("if", "elif") and not statement.argument:
-            hint = "give it one, such as :flag or :{?name}"
+            hint = "Give it one, such as :flag or :{?name}."
             raise BadInput(f"\\{name} has no condition", hint=hint, where=statement.where)
         if name == "if":
             self._branches.append([statement])
         elif len(self._branches) == outer:
-            hint = "an \\if block must begin and end in the same file"
+            hint = "An \\if block must begin and end in the same file."
             raise BadInput(f"\\{name} without \\if", hint=hint, where=statement.where)
         elif name == "endif":
             self._branches.pop()
         elif self._branches[-1][-1].command == "else":
-            hint = "\\else must be the last branch"
+            hint = "\\else must be the last branch."
             raise BadInput(f"\\{name} after \\else", hint=hint, where=statement.where)
         else:
             self._branches[-1].append(statement)
@@ -201,7 +201,7 @@ class _Loader:
             raise BadInput(
                 "cannot tell whether \\timing is turned on or off",
                 detail=statement.text,
-                hint="write \\timing on or \\timing off",
+                hint="Write \\timing on or \\timing off.",
                 where=statement.where,
             )
         argument = {True: "on", False: "off", None: ""}[value]
@@ -222,7 +222,7 @@ class _Loader:
             raise BadInput(
                 "cannot tell which file to include",
                 detail=statement.text,
-                hint="name the file, or set the variable with a plain \\set or with -v",
+                hint="Name the file, or set the variable with a plain \\set or with -v.",
                 where=statement.where,
             )
         path = base / name
@@ -232,7 +232,7 @@ class _Loader:
             raise BadInput(
                 f'cannot include "{name}"',
                 detail=f"{path}: {error.strerror}",
-                hint="\\i looks in the main script's directory, \\ir in that of the file it is in",
+                hint="\\i looks in the main script's directory, and \\ir beside the current file.",
                 where=statement.where,
             ) from None
         if is_cycle or len(self._reading) >= MAX_INCLUDE_DEPTH:
@@ -240,7 +240,7 @@ class _Loader:
             raise BadInput(
                 f'"{name}" includes itself' if is_cycle else too_deep,
                 detail=" > ".join(file.name for file in [*self._reading, path]),
-                hint="to repeat statements, use `-- pgweigh: step NAME repeat=N` or \\gexec",
+                hint="To repeat statements, use `-- pgweigh: step NAME repeat=N` or \\gexec.",
                 where=statement.where,
             )
         self._read(path)

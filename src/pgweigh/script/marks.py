@@ -12,8 +12,8 @@ from pgweigh.script.tokens import plain_spaces
 _VERBS = ("step", "end", "snapshot")
 _COMMENT = re.compile(r"(--++|/\*++)\s*+([\w-]++)\s*+(:?)\s*+(\w*+)(.*)")
 _REPEAT = re.compile(r"(?<!\S)repeat\s*=\s*(\S*)$", re.IGNORECASE)
-_FORMS = "the marks are `-- pgweigh: step NAME [repeat=N]`, `-- pgweigh: end` and "
-_FORMS += "`-- pgweigh: snapshot`"
+_FORMS = "The marks are `-- pgweigh: step NAME [repeat=N]`, `-- pgweigh: end` and "
+_FORMS += "`-- pgweigh: snapshot`."
 _MOST_REPEATS = 10**9
 
 
@@ -26,7 +26,7 @@ def parse_mark(comment: str, written: str, where: str) -> Mark | None:
     if program != "pgweigh" or not colon or opener[0] == "/":
         alike = verb in _VERBS and SequenceMatcher(None, program, "pgweigh").ratio() > 0.75
         if alike:
-            raise BadInput("misspelt mark", detail=comment, hint=_FORMS, where=where)
+            raise BadInput("this comment looks like a misspelt mark", detail=comment, hint=_FORMS, where=where)
         return None
     if (
         verb == "step"
@@ -75,18 +75,18 @@ class MarkCollector:
         elif self._open:
             raise BadInput(
                 f"{mark.verb} mark inside the step that began at {self._open[0].where}",
-                hint="put `-- pgweigh: end` before it",
+                hint="Put `-- pgweigh: end` before it.",
                 where=mark.where,
             )
         elif mark.verb == "step":
             if self._repeats.setdefault(mark.name, mark.repeat) != mark.repeat:
                 message = f'step "{mark.name}" had another repeat count before'
-                raise BadInput(message, hint="give it another name", where=mark.where)
+                raise BadInput(message, hint="Give it another name.", where=mark.where)
             self._open = mark, index, branch
         elif self.snapshot_at is not None or self.steps or branch:
             raise BadInput(
                 "misplaced snapshot mark",
-                hint="a script has at most one, before all steps and outside \\if",
+                hint="A script has at most one, before all steps and outside \\if.",
                 where=mark.where,
             )
         else:
@@ -96,7 +96,7 @@ class MarkCollector:
         if self._open:
             mark = self._open[0]
             message = f'step "{mark.name}" has no end'
-            raise BadInput(message, hint="close it with `-- pgweigh: end`", where=mark.where)
+            raise BadInput(message, hint="Close it with `-- pgweigh: end`.", where=mark.where)
 
     def _end(self, mark: Mark, index: int, branch: tuple[int, ...], last_sent: int) -> None:
         if not self._open:
@@ -105,10 +105,10 @@ class MarkCollector:
         if branch != opened_in:
             raise BadInput(
                 f'step "{opener.name}" ends in another \\if branch than it begins in',
-                hint="put the whole \\if inside the step, or the whole step inside one branch",
+                hint="Put the whole \\if inside the step, or the whole step inside one branch.",
                 where=mark.where,
             )
         if last_sent < start:
             message = f'step "{opener.name}" is empty'
-            raise BadInput(message, hint="put a statement in it", where=opener.where)
+            raise BadInput(message, hint="Put a statement in it.", where=opener.where)
         self.steps.append(Step(opener.name, range(start, index), opener.repeat))

@@ -31,10 +31,10 @@ _ENGLISH = re.compile(
     r"|(?i:[a-z]+ (?:the|this|these|those|that|you|we|my|our|your|of) (?!as\b|from\b|set\b)\w))"
 )
 
-_PATCH = ("a patch", "a patch follows the build that it applies to, as in -b master+{name}")
+_PATCH = ("a patch", "A patch follows the build that it applies to, as in -b master+{name}.")
 _PROGRAM = (
     "a program",
-    'put its SQL in a file of its own, or run it from a study with kind = "command"',
+    'Put its SQL in a file of its own, or run it from a study with kind = "command".',
 )
 _BY_SUFFIX = {
     **dict.fromkeys((".patch", ".diff"), _PATCH),

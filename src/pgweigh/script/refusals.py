@@ -13,15 +13,15 @@ from pgweigh.script.statement import Statement
 from pgweigh.script.tokens import solid_tokens, unquote
 
 _INTERACTIVE = {
-    "prompt": "use \\set, or give the value with -v NAME=VALUE",
-    "password": "remove it; pgweigh's servers need no password",
-    "edit": "put the statement in the script",
-    "ef": "put CREATE OR REPLACE FUNCTION in the script",
-    "ev": "put CREATE OR REPLACE VIEW in the script",
+    "prompt": "Use \\set, or give the value with -v NAME=VALUE.",
+    "password": "Remove it; pgweigh's servers need no password.",
+    "edit": "Put the statement in the script.",
+    "ef": "Put CREATE OR REPLACE FUNCTION in the script.",
+    "ev": "Put CREATE OR REPLACE VIEW in the script.",
 }
 _PGBENCH_ONLY = ("sleep", "setshell", "shell", "aset")
 _PGBENCH_EXPRESSION = re.compile(r"\b(?:random|permute|hash)(?:_\w+)?\s*\(\s*[^\s)]")
-_USE_PGBENCH = "run a pgbench script with --pgbench FILE, and give its tables with --setup FILE"
+_USE_PGBENCH = "Run a pgbench script with --pgbench FILE, and give its tables with --setup FILE."
 _URI = ("postgres://", "postgresql://")
 
 
@@ -37,20 +37,20 @@ def check_meta(command: Meta, where: str, variables: Mapping[str, str]) -> None:
     if not meta.is_known(name):
         raise refuse(f"psql has no command \\{name[:40]}", _hint_for_unknown(name))
     if re.search(r"--\s*pgweigh\s*:", command.argument) and name not in ("echo", "warn", "!"):
-        raise refuse("mark after a meta-command", "put the mark on a line of its own")
+        raise refuse("mark after a meta-command", "Put the mark on a line of its own.")
     if name == "watch" and not any(re.fullmatch(r"c(ount)?=0*[1-9]\d*", v or "") for v in values):
-        raise refuse("\\watch without a count never ends", "add count=N, or remove it")
+        raise refuse("\\watch without a count never ends", "Add count=N, or remove it.")
     if name == "set" and _PGBENCH_EXPRESSION.search(re.sub("'.*'|`.*`", "", command.argument)):
-        hint = f"{_USE_PGBENCH}; if psql's text substitution is meant, put the value in quotes"
-        raise refuse("this \\set is pgbench's, and psql would not compute it", hint)
+        hint = f"{_USE_PGBENCH} If you mean plain text, put the value in quotes."
+        raise refuse("this \\set has a pgbench expression, which psql would not compute", hint)
     if name == "connect":
         _check_connect(command, values, where)
     if name == "copy" and meta.copy_source(command.argument) == "pstdin":
-        raise refuse("\\copy from pstdin has no input here", "name a file, or use `from stdin`")
+        raise refuse("\\copy from pstdin has no input here", "Name a file, or use `from stdin`.")
     if name == "set" and values[:1] in (["SINGLESTEP"], ["SINGLELINE"]):
         value = "".join(part or "on" for part in values[1:])
         if meta.parse_boolean(value) is not False:
-            raise refuse(f"{values[0]} changes how psql reads a script", "remove this line")
+            raise refuse(f"{values[0]} changes how psql reads a script", "Remove this line.")
 
 
 def check_data(statement: Statement) -> None:
@@ -59,13 +59,13 @@ def check_data(statement: Statement) -> None:
     if "binary" in options or "binary" in words[: 2 if statement.body else 1]:
         raise BadInput(
             "binary COPY cannot read its data from the script",
-            hint="put the data in a file, and use \\copy ... from 'FILE'",
+            hint="Put the data in a file, and use \\copy ... from 'FILE'.",
             where=statement.where,
         )
     if statement.terminator in ("watch", "parse", "gdesc") or "\n\\if" in "\n" + statement.body:
         raise BadInput(
             "cannot tell how much data this COPY reads",
-            hint="write a plain COPY ... FROM stdin that ends with a semicolon",
+            hint="Write a plain COPY ... FROM stdin that ends with a semicolon.",
             where=statement.where,
         )
 
@@ -82,7 +82,7 @@ def _check_connect(command: Meta, values: list[str | None], where: str) -> None:
         raise BadInput(
             "cannot tell where \\connect leads",
             detail=command.text,
-            hint="name the database, or set the variable with a plain \\set or with -v",
+            hint="Name the database, or set the variable with a plain \\set or with -v.",
             where=where,
         )
     # pg_dump writes this form for a database whose name needs quoting.
@@ -93,7 +93,7 @@ def _check_connect(command: Meta, values: list[str | None], where: str) -> None:
         raise BadInput(
             "\\connect may lead to another server",
             detail=command.text,
-            hint="give only a database and a user: pgweigh starts its own servers",
+            hint="Give only a database and a user: pgweigh starts its own servers.",
             where=where,
         )
 
@@ -102,6 +102,6 @@ def _hint_for_unknown(name: str) -> str:
     if name in _PGBENCH_ONLY:
         return _USE_PGBENCH
     if name in (".", "N"):
-        return "this looks like COPY data, but no COPY ... FROM stdin; comes before it"
+        return "This looks like COPY data, but no COPY ... FROM stdin; comes before it."
     nearest = get_close_matches(name[:40].lower(), sorted(meta.KNOWN), 1)
-    return f"did you mean \\{nearest[0]}?" if nearest else "remove it, or put it in quotes"
+    return f"Did you mean \\{nearest[0]}?" if nearest else "Remove it, or put it in quotes."

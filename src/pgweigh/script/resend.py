@@ -46,8 +46,9 @@ class LastSent:
     def recall(self, sender: str, where: str) -> Buffer:
         if self._buffer is None:
             raise BadInput(
-                f"what \\{sender} sends again depends on an \\if or on a variable's old value",
-                hint="write the statement out again",
+                f"cannot tell which statement \\{sender} repeats",
+                detail="That depends on an \\if, or on a variable that has changed since.",
+                hint="Write the statement out again.",
                 where=where,
             )
         return self._buffer

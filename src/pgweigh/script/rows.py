@@ -115,9 +115,9 @@ def roles(script: Script) -> list[tuple[Statement, str]]:
     result = []
     for index, statement in enumerate(script.statements):
         if index in labels:
-            role = f"row: {labels[index]}"
+            role = f"step: {labels[index]}"
         elif is_settling(statement) and (index in timed or (untimed and index > first)):
-            role = "a row if it is costly"
+            role = "a step if it is costly"
         elif index in timed:
             role = "timed housekeeping"
         elif index < (script.snapshot_at or 0):
@@ -125,7 +125,7 @@ def roles(script: Script) -> list[tuple[Statement, str]]:
         elif index < first:
             role = "set-up"
         else:
-            role = "between rows" if index < last else "after the last row"
+            role = "between steps" if index < last else "after the last step"
         result.append((statement, role if index in certain else f"{role} (if its branch runs)"))
     return result
 
@@ -195,16 +195,16 @@ def _unconditional(statements: Sequence[Statement]) -> Iterator[int]:
 def _check_count(script: Script, count: int) -> None:
     if count > MAX_ROWS and not script.parts:
         raise BadInput(
-            f"script has {count:,} rows to measure, and the limit is {MAX_ROWS}",
-            hint="turn \\timing on after the set-up, or make one row of many statements with"
-            " `-- pgweigh: step NAME` and `-- pgweigh: end`",
+            f"script has {count:,} steps to measure, and the limit is {MAX_ROWS}",
+            hint="Turn \\timing on after the set-up, or make one step of many statements with"
+            " `-- pgweigh: step NAME` and `-- pgweigh: end`.",
             where=str(script.path),
         )
     if not count:
         raise BadInput(
             "script has nothing to measure",
-            detail="transaction control, SET, PREPARE and what precedes a snapshot are not rows",
-            hint="end it with a query, put \\timing on before the statements of interest, or put"
-            " them between `-- pgweigh: step NAME` and `-- pgweigh: end`",
+            detail="Transaction control, SET, PREPARE and what precedes a snapshot are not timed.",
+            hint="End it with a query, put \\timing on before the statements of interest, or put"
+            " them between `-- pgweigh: step NAME` and `-- pgweigh: end`.",
             where=str(script.path),
         )

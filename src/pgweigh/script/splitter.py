@@ -155,7 +155,7 @@ class _Splitter:
     def _mark(self, line: Line, start: int, end: int) -> Mark | None:
         mark = parse_mark(line.text[start:end], line.written(start, end), self._source.where)
         if mark and self._buffer.line:
-            hint = f"end the statement that began on line {self._buffer.line} with a semicolon"
+            hint = f"End the statement that began on line {self._buffer.line} with a semicolon."
             raise BadInput("mark inside a statement", hint=hint, where=mark.where)
         return mark
 
@@ -167,8 +167,8 @@ class _Splitter:
         if name not in self._session.values or expansions >= _MOST_EXPANSIONS:
             raise BadInput(
                 f"cannot tell where the statement that uses :{name} ends",
-                detail="its value depends on an \\if, or on itself",
-                hint="keep semicolons, backslashes and unpaired quotes out of the value",
+                detail="Its value depends on an \\if, or on itself.",
+                hint="Keep semicolons, backslashes and unpaired quotes out of the value.",
                 where=self._source.where,
             )
         self._session.budget.spend_chars(len(value), self._source.path, self._source.number)
@@ -193,7 +193,7 @@ class _Splitter:
             buffer = self._buffer = Buffer()  # `\if false` may hold any text.
         if name == "if" and len(self._session.blocks) >= MAX_IF_DEPTH:
             message = f"\\if is nested over {MAX_IF_DEPTH} deep"
-            raise BadInput(message, hint="check for a missing \\endif", where=source.where)
+            raise BadInput(message, hint="Check for a missing \\endif.", where=source.where)
         self._last_sent.follow_meta(name, command.argument)
         self._session.follow_meta(name, command.argument)
         if name == "reset" and not buffer.branches:
@@ -240,8 +240,8 @@ class _Splitter:
     def _tangled(self, message: str) -> BadInput:
         return BadInput(
             message,
-            detail=f"the statement began on line {self._buffer.line}",
-            hint="write whole statements, each with its semicolon, in each branch",
+            detail=f"The statement began on line {self._buffer.line}.",
+            hint="Write whole statements, each with its semicolon, in each branch.",
             where=self._source.where,
         )
 

@@ -56,7 +56,7 @@ def _parse(text: str, repo: Path | None, directory: Path) -> tuple[BuildSpec, bo
     check_line(text, f"build spec {text!r}")
     if text.count("+") + text.count("@") > _MAX_SEPARATORS:
         raise BadInput(
-            f'a build spec can hold at most {_MAX_SEPARATORS} of "+" and "@"',
+            f'build spec has more than {_MAX_SEPARATORS} "+" and "@" signs',
             hint="Name a directory of patches, or a glob.",
         )
     named = _NAMED.fullmatch(text)

@@ -33,14 +33,14 @@ def read_commits(verb: str, text: str, checkout: Path | None) -> tuple[Commit, .
         return finished
 
     if "..." in text:
-        raise BadInput(f'"{text}" has three dots', hint="A..B means the commits after A, up to B.")
+        raise BadInput(f'range "{text}" has three dots', hint="Write A..B for the commits after A, up to B.")
     most = f"--max-count={_MOST_COMMITS + 1 if '..' in text else 1}"
     listing = git("rev-list", "--first-parent", "--parents", most, "--end-of-options", text, "--")
     newest_first = [line.split() for line in listing.text.splitlines()]
     if not 0 < len(newest_first) <= _MOST_COMMITS:
         raise BadInput(
             f'"{text}" must hold from 1 to {_MOST_COMMITS} commits',
-            hint="A..B means the commits after A, up to B. For many, make B a build of its own.",
+            hint="A..B means the commits after A, up to B. For more, name B as a build: -b B.",
         )
     commits = []
     for commit, *parents in newest_first if verb == "revert" else reversed(newest_first):

@@ -219,7 +219,7 @@ def _pattern(value: Any, key: str) -> str:
         raise BadInput(f'"{key}" is not a valid regular expression', str(error)) from None
     if groups == 0:
         hint = r"Put the number in parentheses, as in 'Planning Time: ([\d.]+)'."
-        raise BadInput(f'"{key}" has no group', hint=hint)
+        raise BadInput(f'the regular expression "{key}" has no group', hint=hint)
     return str(value)
 
 

@@ -42,7 +42,8 @@ def check_cell_count(cells: int) -> None:
     if cells > MAX_CELLS:
         size = f"{cells:,}" if cells < 10**18 else "far too many"
         raise BadInput(
-            f"the sweep has {size} cells, and the limit is {MAX_CELLS:,}",
+            f"the sweep would give {size} results, and the limit is {MAX_CELLS:,}",
+            detail="Each combination of values counts once for each metric.",
             hint='Sweep fewer values, or list the combinations of interest as "points".',
         )
 

@@ -45,7 +45,7 @@ def saved(path: str | Path, name: str) -> Path:
     with copy.open("wb") as target, open(os.dup(0) if from_stdin else path, "rb") as source:  # noqa: PTH123
         shutil.copyfileobj(source, target)
     if not copy.stat().st_size:
-        hint = "Check the command that feeds it; it can also be given only once."
+        hint = "Check the command that feeds it, and name it only once."
         raise BadInput(f"{'standard input' if from_stdin else path} is empty", hint=hint)
     return copy if is_dump(copy) else _beside_what_it_reads(copy)
 

@@ -80,8 +80,8 @@ class Restore(LongWorkload[RestoreSpec]):
         dump, plan = context.read_dump(path, with_data=False), context.plan_set_up()
         if dump.places_tablespaces:
             raise BadInput(
-                "the dump would write its tablespaces where the real ones lie",
-                hint="Make it again with --no-tablespaces.",
+                "the dump would create tablespaces in the directories of the server that it came from",
+                hint="Dump it again with --no-tablespaces.",
                 where=str(path),
             )
         plan = replace(plan, dumps={**plan.dumps, path: self._needs(dump)})

@@ -52,7 +52,7 @@ class Application(Workload[ApplicationSpec]):
     @classmethod
     def inspect(cls, spec: ApplicationSpec, study: Study, point: Point) -> list[str]:
         if spec.shapes > _MOST_SHAPES:
-            raise BadInput(f'"shapes" can be {_MOST_SHAPES} at most')
+            raise BadInput(f'"shapes" must be at most {_MOST_SHAPES}')
         inspect_setup(spec, point)
         shapes = read_logs(spec.log)
         lines = [f"{len(shapes):,} shapes of statement, with their calls:"]

@@ -118,7 +118,7 @@ def _judge_errors(dump: Dump, reply: Reply, build: Build, say: Callable[[str], N
             raise RunFailed(
                 f'the dump could not be restored on build "{build.name}"',
                 detail=error,
-                hint="Give the build what the dump needs, in an earlier --setup or as an "
-                "extension, or leave that object out of the dump.",
+                hint="Create what is missing in an earlier --setup, add its extension to the "
+                "build, or leave that object out of the dump.",
                 where=f"{dump.original}" + f":{number + 1}" * (dump.sql == dump.original),
             )

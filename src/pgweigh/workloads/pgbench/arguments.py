@@ -86,7 +86,7 @@ def parse_arguments(words: tuple[str, ...]) -> Arguments:
         hint = nearest(f"--{error.opt}", names) if "not recognized" in error.msg else None
         raise BadInput(f'bad "args" for pgbench: {error.msg}', hint=hint) from None
     if rest:
-        raise BadInput(f'"args" for pgbench may not name a database, as "{rest[0]}" does')
+        raise BadInput(f'"args" for pgbench may not name a database, but has "{rest[0]}"')
     options = []
     for written, value in found:
         name = _SHORT.get(written[1:], written[2:]).removesuffix("=")

@@ -130,7 +130,7 @@ class PgbenchProgram:
             hint = "Raise max_connections under [settings]."
             return RunFailed(f'pgbench could not connect to build "{build}"', detail, hint)
         if status == 2:
-            hint = "Correct the script; a rate with clients missing would mean nothing."
+            hint = "Correct the script. A rate measured without that client would be wrong."
             return RunFailed(f'a pgbench client aborted on build "{build}"', detail, hint)
         if any(f"error: {p}:" in output or f'"{p}"' in output for p in self._scripts.values()):
             return BadInput("pgbench cannot read its script", detail)

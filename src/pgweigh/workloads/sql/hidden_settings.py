@@ -25,9 +25,9 @@ def refuse_hidden_settings(
             name, culprit = next(iter(in_force.items()))
             raise BadInput(
                 f'the script sets "{name}", which hides the value from {protected[name]}',
-                detail=f"{' '.join(culprit.text.split())[:200]}\n"
-                f"is in force at the measured statement at {statement.where}.",
-                hint="Remove that statement, or RESET the setting before the measured ones.",
+                detail=f"This is still in force at the step at {statement.where}:\n"
+                + " ".join(culprit.text.split())[:200],
+                hint="Remove that statement, or RESET the setting before the step.",
                 where=culprit.where,
             )
 

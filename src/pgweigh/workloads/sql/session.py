@@ -187,7 +187,7 @@ class SqlSession(Session):
         if lost := state.lost_by_restart(self.player, self.monitor()):
             raise BadInput(
                 f"a cold step needs a restart, which would lose {lost}",
-                hint="Close it before the measured statement, or turn `cold` off.",
+                hint="Close it before the step, or turn `cold` off.",
                 where=self._script.statements[step.span.start].where,
             )
         session_state = state.capture(self.player)

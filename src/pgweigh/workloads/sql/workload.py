@@ -85,7 +85,7 @@ class Sql(Workload[SqlSpec]):
         lines = [
             f"{statement.line:>5}  {' '.join(statement.text.split())[:38]:<38}  {role}"
             for statement, role in roles(script)
-            if role.startswith("row") or not script.parts
+            if role.startswith("step") or not script.parts
         ]
         return [*lines, *(f"note: {note}" for note in script.notes)]
 
@@ -123,9 +123,9 @@ class Sql(Workload[SqlSpec]):
                     raise BadInput(
                         f"the snapshot needs a restart, which would lose {lost}",
                         detail="\n".join(map(describe, player.failures[:3])),
-                        hint="Move it into the files that need it."
+                        hint="Move what opens it from the set-up into the files that need it."
                         if script.parts
-                        else "Move `-- pgweigh: snapshot` to before it.",
+                        else "Put `-- pgweigh: snapshot` before the statement that opens it.",
                         where=script.statements[: position + (not script.parts)][-1].where,
                     )
                 return StartingPlace(path, player.bookmark(), state.capture(player))

@@ -171,7 +171,7 @@ class UpgradeSession(Session):
 
     def _no_restore_phase(self) -> RunFailed:
         return RunFailed(
-            f'pg_upgrade of build "{self.side.name}" did not restore the schemas when expected',
-            detail="Releases do that between the second start of the new server and its stop.",
+            f'cannot tell when pg_upgrade of build "{self.side.name}" restores the schemas',
+            detail="pgweigh expects that while the new server runs for the second time.",
             hint='Time this pg_upgrade with a workload of kind "command".',
         )
