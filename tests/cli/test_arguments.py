@@ -110,7 +110,9 @@ def test_accents_in_an_ascii_locale_are_refused_with_the_remedy(tmp_path):
     done = subprocess.run([*PGWEIGH, "run", tmp_path], capture_output=True, env=env)
     assert done.returncode == 2
     assert re.search(rb"(?s)study.toml:\d: .*encoding is ascii.*PYTHONUTF8=1", done.stderr)
-    done = subprocess.run([*PGWEIGH, "run", tmp_path], capture_output=True, env=env | {"PYTHONUTF8": "1"})
+    done = subprocess.run(
+        [*PGWEIGH, "run", tmp_path], capture_output=True, env=env | {"PYTHONUTF8": "1"}
+    )
     assert 'study.toml:3: nothing uses the variable "é"' in done.stderr.decode()
 
 

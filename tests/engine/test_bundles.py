@@ -101,7 +101,9 @@ def test_a_bundle_of_an_earlier_release_is_read(name, tmp_path):
 def test_a_bundle_with_no_builds_is_refused(unpacked, tmp_path):
     manifest = json.loads((unpacked / "manifest.json").read_text())
     (unpacked / "manifest.json").write_text(json.dumps(manifest | {"builds": []}))
-    with pytest.raises(pgweigh.BadInput, match=r"b\.tar\.gz: the bundle.s manifest names no builds"):
+    with pytest.raises(
+        pgweigh.BadInput, match=r"b\.tar\.gz: the bundle.s manifest names no builds"
+    ):
         pgweigh.run(repacked(unpacked, tmp_path / "b.tar.gz"))
 
 

@@ -107,7 +107,9 @@ def test_latin_1_is_refused_with_its_line(load, first, line):
 @pytest.mark.parametrize("first", ["\\encoding latin1", "SET client_encoding = 'LATIN1';"])
 def test_a_script_that_names_its_encoding_is_sent_byte_for_byte(load, first):
     script = load(f"{first}\nselect /* é */ 'é';".encode("latin-1"))
-    assert script.statements[1].text.encode(errors="surrogateescape") == b"select /* \xe9 */ '\xe9';"
+    assert (
+        script.statements[1].text.encode(errors="surrogateescape") == b"select /* \xe9 */ '\xe9';"
+    )
 
 
 def test_the_data_of_a_copy_is_left_to_the_server(load):

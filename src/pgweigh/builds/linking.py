@@ -52,7 +52,10 @@ def fill_all_but(names: Collection[str], build: Build, prefix: Path) -> None:
     (prefix / "lib").mkdir()
     make_readable(prefix)
     for part in (*build.prefix.iterdir(), *build.prefix.glob("lib/*")):
-        if part.name not in names and not (link := prefix / part.relative_to(build.prefix)).exists():
+        if (
+            part.name not in names
+            and not (link := prefix / part.relative_to(build.prefix)).exists()
+        ):
             link.symlink_to(part)
 
 

@@ -67,7 +67,10 @@ def find_change(before: tuple[BuildPlan, Build], after: tuple[BuildPlan, Build])
         versions += parts.versions(*sources)
     elif len({each.info.server_identity or each.info.identity for each in (old, new)}) > 1:
         return None
-    earlier, later = ({assembly_digest(path): path for path in objects_of(links_of(b).values())} for b in (old, new))
+    earlier, later = (
+        {assembly_digest(path): path for path in objects_of(links_of(b).values())}
+        for b in (old, new)
+    )
     if None in later:
         return None
     try:

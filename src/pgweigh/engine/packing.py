@@ -54,7 +54,9 @@ def write_bundle(
     if directory.manifest.inputs_root is None:
         refuse_changed_inputs(directory.manifest.inputs)
         hint = f"Repeat it with `pgweigh run {directory.path}`, and bundle that run."
-        raise BadInput("this run is from an earlier pgweigh, which did not keep a run's input files", hint=hint)
+        raise BadInput(
+            "this run is from an earlier pgweigh, which did not keep a run's input files", hint=hint
+        )
     draft = _Draft(directory, Path(directory.manifest.inputs_root), with_data)
     draft.write()
     (text := draft.folder / "report.txt").write_text(report(draft.folder), "utf-8", "replace")

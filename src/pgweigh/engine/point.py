@@ -127,7 +127,9 @@ class Measurement:
             self._outline()
         if not sound:
             self._refuse_failed_steps()
-            raise RunFailed("the script ended before any step ran", hint="Check the script's \\if and \\q.")
+            raise RunFailed(
+                "the script ended before any step ran", hint="Check the script's \\if and \\q."
+            )
 
     def _choose(self, apart: dict[str, str]) -> tuple[list[StepPlan], list[Note]]:
         steps = self._rehearsal.steps

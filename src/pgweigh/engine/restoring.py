@@ -75,7 +75,10 @@ def _lay_out(
     for name, digest in digests.items():
         original = Path(os.path.normpath(name))
         if not (original.is_absolute() and original.is_relative_to(root)) or original == root:
-            raise BadInput(f"the run names a file outside its inputs: {name}", hint="pgweigh never writes such a run, so do not repeat it.")
+            raise BadInput(
+                f"the run names a file outside its inputs: {name}",
+                hint="pgweigh never writes such a run, so do not repeat it.",
+            )
         relative = original.relative_to(root)
         (target / relative).parent.mkdir(parents=True, exist_ok=True)
         if not (kept / relative).is_file():
@@ -84,7 +87,9 @@ def _lay_out(
             shutil.copy(kept / relative, target / relative)
         else:
             hint = "Put it back as it was, or run that file as a new experiment."
-            raise BadInput("the run's copy of this file has changed", hint=hint, where=str(kept / relative))
+            raise BadInput(
+                "the run's copy of this file has changed", hint=hint, where=str(kept / relative)
+            )
 
 
 def _places(original: Path, beside: Path | None) -> list[Path]:

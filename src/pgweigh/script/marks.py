@@ -26,7 +26,9 @@ def parse_mark(comment: str, written: str, where: str) -> Mark | None:
     if program != "pgweigh" or not colon or opener[0] == "/":
         alike = verb in _VERBS and SequenceMatcher(None, program, "pgweigh").ratio() > 0.75
         if alike:
-            raise BadInput("this comment looks like a misspelt mark", detail=comment, hint=_FORMS, where=where)
+            raise BadInput(
+                "this comment looks like a misspelt mark", detail=comment, hint=_FORMS, where=where
+            )
         return None
     if (
         verb == "step"

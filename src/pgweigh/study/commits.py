@@ -33,7 +33,9 @@ def read_commits(verb: str, text: str, checkout: Path | None) -> tuple[Commit, .
         return finished
 
     if "..." in text:
-        raise BadInput(f'range "{text}" has three dots', hint="Write A..B for the commits after A, up to B.")
+        raise BadInput(
+            f'range "{text}" has three dots', hint="Write A..B for the commits after A, up to B."
+        )
     most = f"--max-count={_MOST_COMMITS + 1 if '..' in text else 1}"
     listing = git("rev-list", "--first-parent", "--parents", most, "--end-of-options", text, "--")
     newest_first = [line.split() for line in listing.text.splitlines()]

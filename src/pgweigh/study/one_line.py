@@ -120,7 +120,11 @@ def _refuse_other_forms(path: Path, *, alone: bool) -> None:
             raise BadInput(f'"{text}" cannot be part of a query set', hint="Run it on its own.")
         if (not alone or path.suffix not in SQL_SUFFIXES) and is_dump(path):
             hint = f"To run queries on it, write --setup {text}."
-            detail = "A compressed file that is not a log is taken for a dump." if compressor_of(path) else None
+            detail = (
+                "A compressed file that is not a log is taken for a dump."
+                if compressor_of(path)
+                else None
+            )
             raise BadInput(f'"{text}" is a dump, and not a psql script', detail, hint)
     elif text in BUILTINS:
         raise BadInput(f'script "{text}" does not exist', hint=f"Write --pgbench {text}.")

@@ -80,7 +80,7 @@ class Restore(LongWorkload[RestoreSpec]):
         dump, plan = context.read_dump(path, with_data=False), context.plan_set_up()
         if dump.places_tablespaces:
             raise BadInput(
-                "the dump would create tablespaces in the directories of the server that it came from",
+                "the dump would create tablespaces in the directories of its own server",
                 hint="Dump it again with --no-tablespaces.",
                 where=str(path),
             )
