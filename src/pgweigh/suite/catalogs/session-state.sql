@@ -90,7 +90,8 @@ end $$;
 -- pgweigh: end
 
 -- pgweigh: step locks on 300 tables
-do $$ declare command text = format('lock %s in access share mode', list('t#', ', ', 300)); begin
+do $$ declare command text = format('lock %s in access share mode',
+  (select string_agg('t' || g, ', ') from generate_series(1, 300) g)); begin
   for i in 1..40 loop
     execute command;
     commit;
@@ -136,7 +137,7 @@ end $$;
 -- pgweigh: step 300 channels
 do $$ begin
   for i in 1..10 loop
-    execute list('listen c#', '; ', 300);
+    execute (select string_agg('listen c' || g, '; ') from generate_series(1, 300) g);
     commit;
     perform pg_listening_channels();
     unlisten *;
