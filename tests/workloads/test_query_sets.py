@@ -7,6 +7,7 @@ from support import all_notes, command, steps
 import pgweigh
 from pgweigh.engine.planning import affordable
 from pgweigh.engine.policy import NextRound
+from pgweigh.model import Round
 from pgweigh.probes.behaviour import Behaviour
 from pgweigh.schedules import StepPlan
 from pgweigh.workloads import Step
@@ -112,6 +113,16 @@ def test_each_file_meets_the_set_up_s_data_and_all_definitions(folder, short_rou
     assert sorted(steps(run)) == ["a-purge", "b-quiet", "more/q2", "q15", "q2"]
     assert all(result.value and not result.voided for result in run.results)
     assert run.exit_status() == 0
+
+
+def test_the_wal_that_a_server_writes_on_a_timer_does_not_stop_a_query_being_repeated(
+    folder, short_rounds
+):
+    (folder / "q15.sql").write_text("select pg_log_standby_snapshot() is null")
+    (folder / "q2.sql").write_text("select pg_logical_emit_message(false, 'a', 'b') is null")
+    run = run_on(folder, ["18"], rounds=1)
+    (round_,) = (record for record in run.data.records if isinstance(record, Round))
+    assert {sample.step for sample in round_.samples if sample.executions > 1} == {"q15"}
 
 
 def test_queries_on_empty_tables_get_no_verdict(folder, short_rounds):

@@ -20,7 +20,7 @@ METRICS = ("wal_bytes", "wal_records")
 _PAGE_HEADER = 24
 _SEGMENT_HEADER = 40
 _ALIGNMENT = 8
-_ON_A_TIMER = "Standby/RUNNING_XACTS"
+ON_A_TIMER = "Standby/RUNNING_XACTS"
 """The background writer logs one every 15 seconds, whatever the step does."""
 _TYPE = re.compile(r"^(\w+/.*?) +(\d+) \([^)]*\)(?: +\d+ \([^)]*\)){2} +(\d+) \(", re.MULTILINE)
 POSITION = "SELECT pg_current_wal_insert_lsn() - '0/0'"
@@ -79,7 +79,7 @@ class WalProbe(Probe):
                 wanted = {"wal_records"} & {*self._metrics}
                 self.explain_gap(subject, step, wanted, "pg_waldump could not read the WAL")
             else:
-                if timed := types.pop(_ON_A_TIMER, None):
+                if timed := types.pop(ON_A_TIMER, None):
                     number, total = timed
                     size -= number and number * math.ceil(total / number / _ALIGNMENT) * _ALIGNMENT
                 readings.append(Reading("wal_records", sum(n for n, _ in types.values())))

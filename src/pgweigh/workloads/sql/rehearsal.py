@@ -211,7 +211,9 @@ class Rehearser:
                 trial = self._try_repeats(repeater, trial, own, before)
         except NeverEnds:
             raise NotRepeatable(span) from None
-        if needs_data and trial.read_only and counts.scans and (empty or not tables):
+        # A step that has read rows may have emptied its tables itself.
+        left_alone = trial.read_only or not any(rows for _, rows in counts.scans.values())
+        if needs_data and left_alone and counts.scans and (empty or not tables):
             trial = replace(trial, reads_nothing=readiness.all_empty(psql, tables, counts.scans))
         if trial.caches_plans and not (trial.read_only or trial.custom_plans):
             self.disturbed += [span] * (counts.plans != own.plans or not counts.reads_like(own))
@@ -242,6 +244,12 @@ class Rehearser:
         psql, has_xid = self._player.psql, bool(written.own_xid)
         return written, state.marks(psql, self._custom_settings, has_xid=has_xid)
 
+    def _is_unmoved(self, before: _Marks, after: _Marks) -> bool:
+        start, end = before[0].wal, after[0].wal
+        if before != (replace(after[0], wal=start), after[1]):
+            return False
+        return start == end or repeating.wrote_unasked(self._session.monitor(), start, end)
+
     def _try_repeats(
         self, repeater: Repeater, first: StepTrial, own: Counts, before: _Marks | None
     ) -> StepTrial:
@@ -260,12 +268,12 @@ class Rehearser:
             return replace(first, differs_again=bool(before and after and before[0] == after[0]))
         long = seconds > repeating.LONG_SECONDS and before == after and not first.caches_plans
         if long or spec.cold:
-            return replace(first, read_only=before == after)
+            return replace(first, read_only=self._is_unmoved(before, after))
         if first.caches_plans and self._postpones(span):
             return first
         held = repeater.keeps_custom_plans(own, seconds)
         same = held or repeater.stays_the_same(own, repeater.counted_repeat(), seconds)
-        if self._marks() != after:
+        if not self._is_unmoved(after, self._marks()):
             return first
         wal = before[0].wal, after[0].wal
         if not same or (

@@ -16,7 +16,7 @@ from pgweigh.compare import Answer, Difference, difference, digest
 from pgweigh.probes.base import Unreadable
 from pgweigh.probes.behaviour import Behaviour, observe
 from pgweigh.probes.counters import scans_by_relation
-from pgweigh.probes.wal import records_between
+from pgweigh.probes.wal import ON_A_TIMER, records_between
 from pgweigh.script import Statement
 from pgweigh.script.classify import outer_words
 from pgweigh.script.tokens import code_words, unquote
@@ -117,6 +117,12 @@ def _volatilities(psql: Psql, statements: Sequence[Statement]) -> set[str]:
         return set()
     own = set[str]().union(*(named_in(statement.body) for statement in statements))
     return own or named_in(plans.explain(psql, statements, verbose=True))
+
+
+def wrote_unasked(monitor: Psql, start: int, end: int) -> bool:
+    """Whether the WAL between two positions is only what the server writes on a timer."""
+    records = records_between(monitor, start, end) or {}
+    return {name for name, (count, _) in records.items() if count} == {ON_A_TIMER}
 
 
 def wrote_more_than_hints(monitor: Psql, start: int, end: int) -> bool:
