@@ -179,6 +179,11 @@ def default_compiler() -> str:
     return chosen or next((name for name in ("gcc", "clang", "cc") if shutil.which(name)), "gcc")
 
 
+def compiler_version(build_options: Iterable[str]) -> str:
+    chosen = [option.removeprefix("CC=") for option in build_options if option.startswith("CC=")]
+    return _probe(chosen[-1] if chosen else default_compiler())[0]
+
+
 @functools.cache
 def _probe(compiler: str) -> tuple[str, int]:
     """Its version, and the C standard that it assumes."""

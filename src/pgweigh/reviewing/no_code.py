@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from pgweigh.analysis.notes import listed
 from pgweigh.builds import BuildPlan, parts, plan_builds
+from pgweigh.builds.source_tree import SourceTree
 from pgweigh.counting.edits import find_edits
 from pgweigh.engine.manifest import manifest_of
 from pgweigh.engine.progress import Progress
@@ -16,7 +17,7 @@ from pgweigh.study import Study
 
 _NOT_IN_THE_SERVER = re.compile(
     r"(?!src/|contrib/|config|meson)|src/(test|tutorial)/|.*/(sql|expected|specs|t|po)/|.*/README"
-    r"|src/tools/pgindent/"
+    r"|src/tools/(pgindent|ci|pg_bsd_indent)/|src/(bin/(?!initdb/)|interfaces/|(include/)?fe_utils/)"
 )
 
 
@@ -53,12 +54,20 @@ def _leaves_code_alone(baseline: BuildPlan, plan: BuildPlan) -> bool:
     if not (baseline.compiled and plan.compiled):
         return False
     before, after = baseline.compiled.source, plan.compiled.source
+    return before.files != after.files and not differ_in_code(before, after)
+
+
+def differ_in_code(
+    before: SourceTree, after: SourceTree, ignored: re.Pattern[str] = _NOT_IN_THE_SERVER
+) -> bool:
+    """In more than comments, white space and the paths that are `ignored`."""
     paths = {path for path, _ in before.files.items() ^ after.files.items()}
-    relevant = {path for path in paths if not _NOT_IN_THE_SERVER.match(path)}
-    if not paths or not parts.differ_by_a_patch(before, after):
+    if not (relevant := {path for path in paths if not ignored.match(path)}):
         return False
+    if not parts.differ_by_a_patch(before, after):
+        return True
     versions = [each for each in parts.versions(before, after) if each[0] in relevant]
-    return len(versions) == len(relevant) and not find_edits(versions).change_code
+    return len(versions) != len(relevant) or find_edits(versions).change_code
 
 
 def _info(plan: BuildPlan) -> BuildInfo:

@@ -124,6 +124,20 @@ def plan_corpus(
     return found
 
 
+def corpus_again(
+    run: RunContext,
+    bench: Bench,
+    earlier: Sequence[Suspect],
+    statistics: Path,
+    deadline: Deadline,
+    note: Callable[[Note], None],
+) -> Planned:
+    """Only what `plan_corpus` does with the earlier suspects, unless they need the user's data."""
+    if any(each.case.needs_data for each in earlier):
+        return plan_corpus(run, bench, earlier, statistics, deadline, note)
+    return Planned(suspects=[*_again(bench, [e for e in earlier if e.case.origin == CORPUS])])
+
+
 def _verified(bench: Bench, case: Case, deadline: Deadline) -> Suspect | None:
     """None unless fresh servers show a difference."""
     suspect = Polisher(bench, Mutator(), deadline, deadline).verified(case)

@@ -25,8 +25,8 @@ from pgweigh.model import Case, Manifest, MoreRounds, Survey, Suspect
 from pgweigh.probes.profile import buffers_for
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing.no_code import manifest_if_no_code
-from pgweigh.reviewing.scope import Scope
-from pgweigh.reviewing.surveying import earlier_regressions, survey
+from pgweigh.reviewing.scope import Scope, scope_of
+from pgweigh.reviewing.surveying import survey
 from pgweigh.study import Study
 from pgweigh.workloads.sql.workload import SqlSpec
 
@@ -56,7 +56,7 @@ def start_review(
     # Nothing that can be refused must wait for a compile.
     if study.options.topics or study.options.scripts:
         describe_review(study)
-    earlier = earlier_regressions(study.options)
+    scope = scope or scope_of(study.options)
     if study.options.profile:
         buffers_for(len(study.builds))
     if scheduler:
@@ -67,15 +67,16 @@ def start_review(
         def create(manifest: Manifest) -> RunDirectory:
             return RunDirectory.create(path, keeper.completed(manifest), keeper.store)
 
-        is_plain = not study.checks and earlier is None
+        is_plain = not study.checks and not scope.earlier
         if is_plain and (manifest := manifest_if_no_code(study, command, progress)):
-            create(manifest).append(Survey())
+            titles = None if scope.earlier is None else ()
+            create(manifest).append(Survey(earlier=titles, depth=scope.depth))
             return
         with open_run(study, progress) as run:
             directory = create(dataclasses.replace(describe_run(run, command), is_review=True))
             with directory.lock():
                 progress.say(f"Saving the review in {directory.path}")
-                _carry_out(run, directory, scheduler)
+                _carry_out(run, directory, scheduler, scope)
 
 
 def resume_review(
@@ -91,15 +92,21 @@ def resume_review(
             refuse_changed_builds(directory.manifest, [build.info for build in run.builds])
             if more:
                 directory.append(more)
-            _carry_out(run, directory, scheduler, goes_further=bool(more))
+            _carry_out(run, directory, scheduler, None, goes_further=bool(more))
 
 
 def _carry_out(
-    run: RunContext, directory: RunDirectory, scheduler: str | None, *, goes_further: bool = False
+    run: RunContext,
+    directory: RunDirectory,
+    scheduler: str | None,
+    scope: Scope | None,
+    *,
+    goes_further: bool = False,
 ) -> None:
     deadline, known = Deadline(run.study.options.max_time), survey_of(directory.read())
     if not known or (goes_further and (known.left_out or known.unexamined)):
-        _survey(run, directory, Deadline(_SURVEY_SHARE * deadline.remaining()))
+        scope = scope or scope_of(run.study.options)
+        _survey(run, directory, scope, Deadline(_SURVEY_SHARE * deadline.remaining()))
     data = directory.read()
     if suspects := {each.name: each for each in suspects_of(data)}:
         seconds: float | None = max(deadline.remaining(), 1)
@@ -110,6 +117,8 @@ def _carry_out(
                 if is_open_ended
                 else max(_LEAST_SECONDS, _SECONDS_FOR_A_SUSPECT * len(suspects))
             )
+        if scope and scope.depth != "whole" and seconds:
+            seconds = min(seconds, _SECONDS_FOR_A_SUSPECT * (len(suspects) + 1))
         study = _study_of(run, list(suspects.values()), seconds, directory.path / STATISTICS)
         run.progress.say(f"Timing {len(suspects)} case{'s' * (len(suspects) > 1)}")
         if scheduler:
@@ -125,7 +134,7 @@ def _carry_out(
     check_builds(run, directory)
 
 
-def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> None:
+def _survey(run: RunContext, directory: RunDirectory, scope: Scope, deadline: Deadline) -> None:
     def keep(case: Case, title: str, repeat: int, metrics: Sequence[str]) -> None:
         path = directory.path / reproducer_path(case.origin, title)
         options = run.study.options
@@ -135,7 +144,7 @@ def _survey(run: RunContext, directory: RunDirectory, deadline: Deadline) -> Non
     data = directory.read()
     known, earlier = suspects_of(data), survey_of(data)
     titles = {(each.case.origin, each.case.title, each.build) for each in known}
-    found = survey(run, deadline, directory.append, directory.path / STATISTICS)
+    found = survey(run, scope, deadline, directory.append, directory.path)
     for problem, case in found.problems:
         if problem.kind != "skipped":
             keep(dataclasses.replace(case, once=True), problem.step, 1, [])

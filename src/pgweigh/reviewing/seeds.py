@@ -40,13 +40,18 @@ def seeds(
     standing: Sequence[Lead],
     most: int,
     deadline: Deadline,
+    *,
+    is_whole: bool,
 ) -> list[Tried]:
-    """With `most` of those that differ. Each has the simplest form that still does what it did."""
+    """With `most` of those that differ. Each has the simplest form that still does what it did.
+
+    A first look has only a few others, in which a clock or a second execution may show more.
+    """
     causes = grouped(standing, lambda lead: bench.group(lead.pair) or lead.name)
     leads = {_key(e): e for e in itertools.islice(interleaved(map(_varied, causes.values())), most)}
     differing = set(leads)
     for lead in _promising(bench, mutator, swept.inside):
-        if len(leads) >= len(differing) + _MOST_PLAIN_SEEDS:
+        if len(leads) >= len(differing) + (_MOST_PLAIN_SEEDS if is_whole else _FEW):
             break
         leads.setdefault(_key(lead), lead)
     waiting = {key: _forms(lead, is_plain=key not in differing) for key, lead in leads.items()}
@@ -66,7 +71,7 @@ def seeds(
                 found[key] = Tried(replace(form, seed=seed, case=bare), trial)
         waiting = {key: waiting[key] for key in forms if key not in found}
     chosen = [found[key] for key in leads if key in found]
-    trials = bench.quickly(PLAIN_CASES * (len(swept.inside) > _EVERYWHERE), deadline)
+    trials = bench.quickly(PLAIN_CASES * (is_whole and len(swept.inside) > _EVERYWHERE), deadline)
     plain = [Tried(Mutant.of(trial.case), trial) for trial in trials if trial.works]
     return [*chosen[: len(differing)], *interleaved([chosen[len(differing) :], plain])]
 

@@ -8,30 +8,28 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pgweigh.analysis import analyse
-from pgweigh.analysis.review import suspects_of
+from pgweigh.analysis.review import STATISTICS
 from pgweigh.cases.batch import Batch
 from pgweigh.cases.suite import load_suite
 from pgweigh.counting.edits import Edits
 from pgweigh.counting.store import open_folder
 from pgweigh.deadline import Deadline
 from pgweigh.engine.context import RunContext
-from pgweigh.errors import BadInput
-from pgweigh.model import CORPUS, Case, Note, Problem, Survey, Suspect
-from pgweigh.results import RunDirectory
+from pgweigh.model import CORPUS, Case, Depth, Note, Problem, Survey, Suspect
 from pgweigh.reviewing import choosing
 from pgweigh.reviewing.bench import Bench
 from pgweigh.reviewing.benches import benches
+from pgweigh.reviewing.moves import keep_moves
 from pgweigh.reviewing.no_code import no_code_note
-from pgweigh.reviewing.planning import Planned, plan_corpus
+from pgweigh.reviewing.planning import Planned, corpus_again, plan_corpus
 from pgweigh.reviewing.polishing import Polisher
 from pgweigh.reviewing.recounting import recount
+from pgweigh.reviewing.scope import Scope
 from pgweigh.reviewing.searching import search
 from pgweigh.reviewing.seeds import seeds
 from pgweigh.reviewing.sources import batches_for
-from pgweigh.reviewing.sweep import Sweep, sweep
+from pgweigh.reviewing.sweep import Lead, Sweep, sweep
 from pgweigh.search.family import Mutator
-from pgweigh.study import Options
 
 _PHASES = {
     "sweep": (0.6, math.inf),
@@ -42,9 +40,19 @@ _PHASES = {
     "polish": (0.6, 30),
 }
 """Each one's share of the time that is left, and its seconds without --max-time."""
+_FIRST_LOOK = {
+    "sweep": (0.7, math.inf),
+    "corpus": (0.5, 30),
+    "again": (0.4, 6),
+    "seeds": (0.4, 5),
+    "search": (0.01, 0),
+    "polish": (0.5, 8),
+}
+"""Each one's share of the time that is left, and the most seconds that it gets."""
 _GENERATIONS = 10
 _MOST_SUSPECTS = {True: 5, False: 40}
 """By whether the builds differ by a patch."""
+_SUSPECTS_OF_A_FIRST_LOOK = 3
 
 
 @dataclass
@@ -54,48 +62,49 @@ class Surveyed:
     problems: list[tuple[Problem, Case]] = field(default_factory=list)
 
 
-def earlier_regressions(options: Options) -> list[Suspect] | None:
-    """Those of the review that --since names."""
-    if not options.since:
-        return None
-    data = RunDirectory.open(options.since).read()
-    if not (review := analyse(data).review):
-        raise BadInput("--since needs a review, and this is a run", where=str(options.since))
-    by_title = {(each.case.title, each.build): each for each in suspects_of(data)}
-    found = [by_title[f.title, f.build] for f in review.findings if f.verdict == "worse"]
-    if not options.setup and any(each.case.needs_data for each in found):
-        message = "this review found regressions on the data of its --setup"
-        raise BadInput(message, hint="Give that --setup again.", where=str(options.since))
-    return found
-
-
 def survey(
-    run: RunContext, deadline: Deadline, note: Callable[[Note], None], statistics: Path
+    run: RunContext, scope: Scope, deadline: Deadline, note: Callable[[Note], None], directory: Path
 ) -> Surveyed:
-    suite, earlier = load_suite(run.study.options.topics), earlier_regressions(run.study.options)
-    titles = None if earlier is None else tuple(each.case.title for each in earlier)
-    found = Surveyed(Survey(sum(batch.size for batch in suite), narrowed=True, earlier=titles))
+    suite = [] if scope.depth == "recheck" else load_suite(run.study.options.topics)
+    earlier, statistics = scope.earlier or (), directory / STATISTICS
+    titles = None if scope.earlier is None else tuple(each.case.title for each in earlier)
+    steps = sum(batch.size for batch in suite)
+    found = Surveyed(Survey(steps, narrowed=True, earlier=titles, depth=scope.depth))
     counted: dict[str, Batch] = {}
     for number, bench in enumerate(benches(run, note), 1):
         own = Deadline(deadline.remaining() / (len(run.builds) - number), deadline)
+        phase = functools.partial(_phase, deadline=own, depth=scope.depth)
+        found.suspects += _again(bench, [e for e in earlier if e.case.origin != CORPUS], own)
+        if scope.depth == "recheck":
+            _add(found, corpus_again(run, bench, earlier, statistics, own, note))
+            continue
         batches = sorted(batches_for(run, number, suite), key=lambda b: -_affinity(b, bench))
         with open_folder() as folder:
             store = folder, run.snapshots.checksums
-            swept = sweep(bench, batches, store, _phase("sweep", own), run.progress)
+            swept = sweep(bench, batches, store, phase("sweep"), run.progress)
         counted |= {batch.key: batch for batch in swept.counted}
         if not (swept.counted or swept.left_out or (bench.change and bench.change.functions)):
             note(no_code_note([bench.new.name]))
-        planned = plan_corpus(run, bench, earlier or (), statistics, _phase("corpus", own), note)
+        planned = plan_corpus(run, bench, earlier, statistics, phase("corpus"), note)
         swept.blocks |= planned.blocks
-        _examine(
-            run, bench, swept, [e for e in earlier or () if e.case.origin != CORPUS], own, found
-        )
+        standing = _examine(run, bench, swept, own, found)
         _add(found, planned)
+        if scope.keeps_moves:
+            keep_moves(directory, swept.moved, standing)
     sizes = [(batch.size, batch.is_derived) for batch in counted.values()]
     derived = sum(size for size, is_derived in sizes if is_derived)
     found.survey = replace(found.survey, counted=sum(size for size, _ in sizes), derived=derived)
     found.suspects = list(_with_unique_titles(found.suspects))
     return found
+
+
+def _again(bench: Bench, earlier: Sequence[Suspect], deadline: Deadline) -> Iterator[Suspect]:
+    """All but those that counts show to be fixed. If counts cannot tell, timing must."""
+    for old in earlier:
+        again = Polisher(bench, Mutator(), deadline, Deadline()).verified(old.case)
+        if not again or again.counts or again.plans or not (old.counts or old.plans):
+            again = again or Suspect(old.case.id, old.case, bench.new.name, repeat=old.repeat)
+            yield replace(again, earlier=old.case.title)
 
 
 def _add(found: Surveyed, planned: Planned) -> None:
@@ -108,9 +117,12 @@ def _add(found: Surveyed, planned: Planned) -> None:
     found.survey = replace(so_far, plans=so_far.plans + planned.changes, unexamined=unexamined)
 
 
-def _phase(name: str, deadline: Deadline, *, is_patch: bool = True) -> Deadline:
+def _phase(name: str, deadline: Deadline, depth: Depth, *, is_patch: bool = True) -> Deadline:
     share, seconds = _PHASES[name]
     left = deadline.remaining()
+    if depth == "first look":
+        share, seconds = _FIRST_LOOK[name]
+        return Deadline(min(share * left, seconds), deadline)
     return Deadline(share * left if left < math.inf or not is_patch else seconds, deadline)
 
 
@@ -130,13 +142,9 @@ def _affinity(batch: Batch, bench: Bench) -> float:
 
 
 def _examine(
-    run: RunContext,
-    bench: Bench,
-    swept: Sweep,
-    earlier: Sequence[Suspect],
-    deadline: Deadline,
-    found: Surveyed,
-) -> None:
+    run: RunContext, bench: Bench, swept: Sweep, deadline: Deadline, found: Surveyed
+) -> list[Lead]:
+    """Returns the leads that differed in a second count too."""
     change, options, name = bench.change, run.study.options, bench.new.name
     is_patch = change is not None
     edits = change.edits if change else Edits()
@@ -144,23 +152,20 @@ def _examine(
     mutator = Mutator.for_lines(
         lines, bench.new.counting.build.setting_names(), {*bench.old.settings, *bench.new.settings}
     )
-    most, phase = (
-        _MOST_SUSPECTS[is_patch],
-        functools.partial(_phase, deadline=deadline, is_patch=is_patch),
-    )
-    for old in earlier:
-        again = Polisher(bench, mutator, deadline, Deadline()).verified(old.case)
-        if again and (again.counts or again.plans or not (old.counts or old.plans)):
-            found.suspects.append(replace(again, earlier=old.case.title))
+    depth = found.survey.depth
+    is_whole = depth == "whole"
+    most = _MOST_SUSPECTS[is_patch] if is_whole else _SUSPECTS_OF_A_FIRST_LOOK
+    phase = functools.partial(_phase, deadline=deadline, depth=depth, is_patch=is_patch)
+    generations = math.inf if options.max_time else _GENERATIONS
     run.progress.status(f"counting again what differs on {name}")
     second = recount(bench, swept, phase("again"), deadline)
     run.progress.status("choosing the cases to search from")
     searched = search(
         bench,
         mutator,
-        seeds(bench, mutator, swept, second.standing, most, phase("seeds")),
+        seeds(bench, mutator, swept, second.standing, most, phase("seeds"), is_whole=is_whole),
         seed=options.seed,
-        generations=0 if not is_patch else math.inf if options.max_time else _GENERATIONS,
+        generations=generations if is_patch and is_whole else 0,
         deadline=phase("search"),
         progress=run.progress,
     )
@@ -187,6 +192,7 @@ def _examine(
             f"{path}:{line}": not own.isdisjoint(blocks)
             for (path, line), own in sorted(change.lines.items())
         }
+    return second.standing
 
 
 def _with_unique_titles(suspects: Sequence[Suspect]) -> Iterator[Suspect]:

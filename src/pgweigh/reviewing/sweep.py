@@ -48,6 +48,8 @@ class Sweep:
     inside: list[Lead] = field(default_factory=list)
     """They execute changed code, and may fail on both builds. Each lists the blocks that were new
     to its session."""
+    moved: list[Lead] = field(default_factory=list)
+    """Their work differs by more than chance would make it, if not by the threshold."""
     counted: list[Batch] = field(default_factory=list)
     left_out: list[Batch] = field(default_factory=list)
     blocks: set[Block] = field(default_factory=set)
@@ -114,5 +116,6 @@ def _sort_out(found: Sweep, bench: Bench, own: Sequence[Lead]) -> None:
         if lead.batch.parts[lead.index].title and not (old.trouble or new.trouble):
             sound.append(lead)
     found.differing += (lead for lead in sound if bench.yardstick.tells_apart(lead.pair))
+    found.moved += (lead for lead in sound if lead.pair.has_moved)
     ended = (lead for lead in own if {side.trouble for side in lead.pair} in ({""}, {"error"}))
     found.inside += (e for e in ended if e.pair.new.changed and e.batch.parts[e.index].title)

@@ -44,6 +44,8 @@ _OVERHEAD = 20
 """So many times the least difference is added to both sides, so that a tiny case ranks low."""
 ENOUGH_WORK = 20_000_000
 """In instructions, or in nanoseconds a tenth of that: the round trip then hides no change."""
+_STEADY_WORK, _LEAST_MOVE = 50_000, 0.001
+"""With this much work, nearly every case's count repeats to within this share."""
 FAINT = 0.002
 """A lean that is less than this may come of addresses alone."""
 
@@ -136,6 +138,12 @@ class Pair(NamedTuple):
     @property
     def has_new_plan(self) -> bool:
         return self.old.plan != self.new.plan
+
+    @property
+    def has_moved(self) -> bool:
+        least, most = sorted(side.work for side in self)
+        is_steady = least >= _STEADY_WORK and not (self.old.workers or self.new.workers)
+        return is_steady and most > (1 + _LEAST_MOVE) * least
 
     @property
     def share(self) -> float:
