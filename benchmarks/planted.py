@@ -33,21 +33,31 @@ def write_patch(path: Path, change, name=FILE):
     return path
 
 
-def make_history(directory: Path, steps_by_commit, broken=(), salt=0):
-    """One commit for each number of steps; returns their ids. Each changes the compiled code.
-
-    With another `salt`, none of them is in the cache.
-    """
+def start_history(directory: Path):
+    """A repository with the source of 18, and no commit yet."""
     source = release_source("18", print)
     for name, content in source.contents(source.files):
         path = directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         path.chmod(0o755 if is_executable(source.files[name]) else 0o644)
-    original = (directory / FILE).read_text()
-    identity = ["-c", "user.name=pgweigh", "-c", "user.email=", "-c", "gc.auto=0"]
     git(directory, "init", "-q")
     git(directory, "-c", "core.compression=0", "add", "-f", ".")
+
+
+def commit_all(directory: Path, subject):
+    identity = ["-c", "user.name=pgweigh", "-c", "user.email=", "-c", "gc.auto=0"]
+    git(directory, *identity, "commit", "-aq", "--no-gpg-sign", "-m", subject)
+    return git(directory, "rev-parse", "HEAD").text.strip()
+
+
+def make_history(directory: Path, steps_by_commit, broken=(), salt=0):
+    """One commit for each number of steps; returns their ids. Each changes the compiled code.
+
+    With another `salt`, none of them is in the cache.
+    """
+    start_history(directory)
+    original = (directory / FILE).read_text()
     commits = []
     for number, steps in enumerate(steps_by_commit):
         function = f"int step{number}(void)"
@@ -55,6 +65,5 @@ def make_history(directory: Path, steps_by_commit, broken=(), salt=0):
         if number in broken:
             extra += "this does not compile\n"
         (directory / FILE).write_text(with_work(original, steps) + extra)
-        git(directory, *identity, "commit", "-aq", "--no-gpg-sign", "-m", f"Step {number}")
-        commits.append(git(directory, "rev-parse", "HEAD").text.strip())
+        commits.append(commit_all(directory, f"Step {number}"))
     return commits

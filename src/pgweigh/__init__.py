@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pgweigh.api import Bisection, Run, check, load, resume, review, run, runs
+    from pgweigh.ci import Site, history, load_site, queue
     from pgweigh.errors import BadInput, PgweighError, RunFailed
     from pgweigh.study import Options, Study, load_study
 
@@ -17,10 +18,14 @@ __all__ = [
     "PgweighError",
     "Run",
     "RunFailed",
+    "Site",
     "Study",
     "check",
+    "history",
     "load",
+    "load_site",
     "load_study",
+    "queue",
     "resume",
     "review",
     "run",
@@ -31,7 +36,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Late, so that `pgweigh --help` does not wait for SciPy.
     if name in __all__:
-        for module in ("errors", "study", "api"):
+        for module in ("errors", "study", "api", "ci"):
             if found := getattr(importlib.import_module(f"pgweigh.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'pgweigh' has no attribute {name!r}")

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run, runs
+from pgweigh.cli import bisect, cache, check, doctor, report, resume, review, run, runs, series
 from pgweigh.cli.output import INTERRUPTED, complain, show, tell
 from pgweigh.errors import PgweighError, RunFailed
 from pgweigh.temporary import all_in_one_directory
@@ -26,6 +26,8 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(review.review)
+app.command()(series.queue)
+app.command()(series.history)
 app.command()(check.check)
 app.command()(resume.resume)
 app.command()(report.report)

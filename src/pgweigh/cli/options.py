@@ -12,6 +12,7 @@ from pgweigh.errors import BadInput
 
 if TYPE_CHECKING:
     from pgweigh.study import Options
+    from pgweigh.study.choices import SeriesChoices
 
 T = TypeVar("T")
 
@@ -132,6 +133,23 @@ ScheduleChoice = Annotated[Schedule | None, typer.Option(help="How the builds sh
 LayoutsChoice = Annotated[
     Layouts | None, typer.Option(help="Link compiled builds in a fresh order for each round.")
 ]
+ReviewProfile = Annotated[bool, typer.Option("--profile", help="Profile the cases that are timed.")]
+Topics = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PART", help="Only this area or topic of the suite, such as planner."),
+]
+With = Annotated[
+    list[Path] | None,
+    typer.Option("--with", metavar="SCRIPT", help="Count and search from this script too."),
+]
+CorpusSetup = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="A dump or a script; plan queries over its data."),
+]
+ReviewThreshold = Annotated[
+    str | None,
+    typer.Option(metavar="PERCENT", help="The smallest change of interest. By default 3%."),
+]
 DryRun = Annotated[
     bool,
     typer.Option("--dry-run", help="Print builds, cells and statement roles; build nothing."),
@@ -162,6 +180,34 @@ def how_to_run(
         "seed": seed,
     }
     return study.Options.model_validate({k: v for k, v in values.items() if v is not None})
+
+
+def review_choices(
+    repo: Path | None,
+    cflags: list[str] | None,
+    build_options: list[str] | None,
+    settings: list[str] | None,
+    metrics: list[str] | None,
+    checks: list[str] | None,
+    only: list[str] | None,
+    scripts: list[Path] | None,
+    setup: list[str] | None,
+    how: Options,
+) -> SeriesChoices:
+    from pgweigh.study import parse_setting
+
+    return {
+        "repo": repo,
+        "cflags": joined(cflags),
+        "build_options": build_options or (),
+        "settings": dict(map(parse_setting, settings or ())),
+        "metrics": metrics or (),
+        "checks": checks or (),
+        "only": only or (),
+        "scripts": scripts or (),
+        "setup": setup or (),
+        "options": how,
+    }
 
 
 def joined(texts: list[str] | None, separator: str = " ") -> str | None:

@@ -29,12 +29,19 @@ def report(
         bool, typer.Option("--with-data", help="Put dumps and logs in the bundle, not digests.")
     ] = False,
 ) -> None:
-    """Print the report of an earlier run, a bundle or a bisection."""
-    from pgweigh import api
+    """Print the report of an earlier run, a bundle, a bisection, a queue or a history."""
+    from pgweigh import api, ci
     from pgweigh.bisect import is_bisection
+    from pgweigh.series.ledger import is_series
 
     if with_data and not bundle:
         raise BadInput("--with-data goes with --bundle", hint="Add --bundle FILE.tar.gz.")
+    if is_series(directory):
+        if baseline or bundle:
+            hint = 'Name an entry\'s run, which is its "run" in --format json.'
+            raise BadInput("--baseline and --bundle are not for a queue or a history", hint=hint)
+        show(ci.load_site(directory).report(report_format.value))
+        return
     path = api.run_directory(directory)
     if is_bisection(path):
         if baseline or bundle:

@@ -25,8 +25,12 @@ def resume(
     """Go on after Ctrl-C or a crash, or until an unclear row has a verdict."""
     from pgweigh import api
     from pgweigh.bisect import is_bisection
+    from pgweigh.series.ledger import is_series
     from pgweigh.study import parse_duration
 
+    if is_series(directory):
+        hint = "Run the command that made it again."
+        raise BadInput("the directory holds a queue or a history", hint=hint, where=str(directory))
     if is_bisection(api.run_directory(directory)):
         unfit = {
             "--rounds": rounds is not None,

@@ -1,7 +1,6 @@
 """pgweigh review"""
 
 import functools
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,32 +21,18 @@ def review(
     each_patch: options.EachPatch = False,
     settings: options.Settings = None,
     metrics: options.Metrics = None,
-    profile: Annotated[
-        bool, typer.Option("--profile", help="Profile the cases that are timed.")
-    ] = False,
+    profile: options.ReviewProfile = False,
     checks: options.Checks = None,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PART", help="Only this area or topic of the suite, such as planner."),
-    ] = None,
-    scripts: Annotated[
-        list[Path] | None,
-        typer.Option("--with", metavar="SCRIPT", help="Count and search from this script too."),
-    ] = None,
-    setup: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="A dump or a script; plan queries over its data."),
-    ] = None,
+    only: options.Topics = None,
+    scripts: options.With = None,
+    setup: options.CorpusSetup = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="RUN", help="Say which regressions of this earlier review remain."),
     ] = None,
     rounds: options.Rounds = None,
     max_time: options.MaxTime = None,
-    threshold: Annotated[
-        str | None,
-        typer.Option(metavar="PERCENT", help="The smallest change of interest. By default 3%."),
-    ] = None,
+    threshold: options.ReviewThreshold = None,
     schedule: options.ScheduleChoice = None,
     layouts: options.LayoutsChoice = None,
     seed: options.Seed = None,
@@ -61,7 +46,6 @@ def review(
 ) -> None:
     """Find what a patch slows down, with no workload of your own."""
     from pgweigh import api
-    from pgweigh.study import parse_setting
     from pgweigh.study.choices import ReviewChoices
 
     if stray:
@@ -69,21 +53,13 @@ def review(
             f'review takes no file, but got "{stray[0]}"',
             hint=f"A patch goes in a build: -b master+{stray[0]}. A script goes after --with.",
         )
-    choices: ReviewChoices = {
-        "repo": repo,
-        "cflags": options.joined(cflags),
-        "build_options": build_options or (),
-        "settings": dict(map(parse_setting, settings or ())),
-        "metrics": metrics or (),
-        "checks": checks or (),
-        "only": only or (),
-        "scripts": scripts or (),
-        "setup": setup or (),
-        "since": since,
-        "options": options.how_to_run(
-            profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
-        ),
-    }
+    how = options.how_to_run(
+        profile, each_patch, rounds, max_time, threshold, schedule, layouts, seed
+    )
+    shared = options.review_choices(
+        repo, cflags, build_options, settings, metrics, checks, only, scripts, setup, how
+    )
+    choices: ReviewChoices = {**shared, "since": since}
     if dry_run:
         show(api.dry_review(builds or (), **choices))
         return

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 from pgweigh.analysis import Analysis, Observation, ProfileDifference, Result
@@ -44,7 +45,7 @@ def render_json(analysis: Analysis) -> str:
         "coverage": analysis.coverage,
         "review": analysis.review,
         "application": tuple(
-            _plain(usage) | {"workload": point.workload, "params": dict(point.params)}
+            plain(usage) | {"workload": point.workload, "params": dict(point.params)}
             for point, outline in analysis.outlines.items()
             for usage in outline.application
         ),
@@ -55,29 +56,31 @@ def render_json(analysis: Analysis) -> str:
 def _lines(value: Any) -> str:
     """A line for each item of a list, which suits grep and diff."""
     if isinstance(value, tuple) and value:
-        return "[\n" + ",\n".join(f"  {json.dumps(_plain(item))}" for item in value) + "\n ]"
-    return json.dumps(_plain(value))
+        return "[\n" + ",\n".join(f"  {json.dumps(plain(item))}" for item in value) + "\n ]"
+    return json.dumps(plain(value))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What strict parsers accept: no NaN or infinity, and no lone surrogates."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, Path):
+        return plain(str(value))
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, Observation):
-        return dict(zip(value._fields, map(_plain, value), strict=True))
+        return dict(zip(value._fields, map(plain, value), strict=True))
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    plain: dict[str, Any] = {}
+        return {plain(key): plain(item) for key, item in value.items()}
+    fields: dict[str, Any] = {}
     for field in dataclasses.fields(value):
         item = getattr(value, field.name)
         if isinstance(item, Point):
-            plain |= {"workload": _plain(item.workload), "params": _plain(dict(item.params))}
+            fields |= {"workload": plain(item.workload), "params": plain(dict(item.params))}
         elif field.name not in _LEFT_OUT.get(type(value), ()):
-            plain[field.name] = _plain(item)
-    return plain
+            fields[field.name] = plain(item)
+    return fields

@@ -23,15 +23,15 @@ def render_markdown(analysis: Analysis) -> str:
     return "\n\n".join(block for block in _blocks(analysis) if block) + "\n"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), one_line(text))
 
 
 def _blocks(analysis: Analysis) -> Iterator[str]:
     if analysis.manifest.title:
-        yield f"## {_escape(analysis.manifest.title)}"
-    yield _escape(answer(analysis))
-    yield from (f"> **Warning:** {_escape(text)}" for text in analysis.warnings)
+        yield f"## {escape(analysis.manifest.title)}"
+    yield escape(answer(analysis))
+    yield from (f"> **Warning:** {escape(text)}" for text in analysis.warnings)
     if analysis.review:
         numbered = Footnotes(analysis)
         for block in review_blocks(analysis, numbered):
@@ -41,17 +41,17 @@ def _blocks(analysis: Analysis) -> Iterator[str]:
         tables, footnotes = tabulate(analysis)
         yield from _tables(tables, analysis)
     for note in footnotes:
-        yield f"\\[{note.number}\\] {'**Warning:** ' * note.warning}{_escape(note.text)}"
+        yield f"\\[{note.number}\\] {'**Warning:** ' * note.warning}{escape(note.text)}"
     for failure in analysis.failures:
         yield from _failure(failure)
     for name, text in prose.scripts(analysis).items():
-        yield f"{_escape(name)}:"
+        yield f"{escape(name)}:"
         yield _code(text)
     loud = set(analysis.warnings)
-    yield from (f"Note: {_escape(text)}" for text in analysis.notes if text not in loud)
+    yield from (f"Note: {escape(text)}" for text in analysis.notes if text not in loud)
     for profile in analysis.profiles:
-        yield f"### Profile: {_escape(prose.profile_heading(analysis, profile))}"
-        yield _escape(prose.profile_summary(profile))
+        yield f"### Profile: {escape(prose.profile_heading(analysis, profile))}"
+        yield escape(prose.profile_summary(profile))
         yield _functions(profile)
     if analysis.checks:
         yield "### Checks"
@@ -72,7 +72,7 @@ def _review_block(block: Block, baseline: str) -> Iterator[str]:
     elif block.kind in ("code", "sql"):
         yield _code(block.text)
     else:
-        yield "### " * (block.kind == "heading") + _escape(block.text)
+        yield "### " * (block.kind == "heading") + escape(block.text)
 
 
 def _tables(tables: Sequence[Table], analysis: Analysis) -> Iterator[str]:
@@ -80,37 +80,37 @@ def _tables(tables: Sequence[Table], analysis: Analysis) -> Iterator[str]:
     for table in tables:
         if table.place != place:
             place = table.place
-            yield f"### {_escape(place)}"
+            yield f"### {escape(place)}"
         yield from _table(table, [build.name for build in analysis.builds])
 
 
 def _table(table: Table, builds: Sequence[str]) -> Iterator[str]:
-    metric = _escape(f"{table.metric} {marks(table.footnotes)}")
+    metric = escape(f"{table.metric} {marks(table.footnotes)}")
     if table.step is not None:
-        yield f"**{_escape(table.step)}**: {metric}"
+        yield f"**{escape(table.step)}**: {metric}"
     compared = len(builds) > 1
-    head = [_escape(table.variable) if table.variable else metric, _escape(builds[0])]
+    head = [escape(table.variable) if table.variable else metric, escape(builds[0])]
     for build in builds[1:]:
-        head += [_escape(build), "change", "verdict"]
+        head += [escape(build), "change", "verdict"]
     rows = []
     for row in table.rows:
-        cells = [_escape(row.label), *([_figure(row.baseline_value)] if compared else [])]
+        cells = [escape(row.label), *([_figure(row.baseline_value)] if compared else [])]
         rows.append(cells + [cell for entry in row.entries for cell in _entry(entry)])
     if compared:
         yield _grid(head, "lr" + "rrl" * (len(builds) - 1), rows)
     else:
         yield _grid([*head, "interval", "notes"], "lrrl", rows)
-    yield from map(_escape, table.closing)
+    yield from map(escape, table.closing)
 
 
 def _entry(entry: BuildFigures) -> list[str]:
-    word = _escape(entry.verdict)
+    word = escape(entry.verdict)
     word = word if word in ("", "same", "unclear") else f"**{word}**"
     change = f"{entry.change} {entry.margin}".strip()
     return [
         _figure(entry.value),
         _figure(change),
-        f"{word} {_escape(marks(entry.footnotes))}".strip(),
+        f"{word} {escape(marks(entry.footnotes))}".strip(),
     ]
 
 
@@ -120,20 +120,20 @@ def _figure(text: str) -> str:
 
 
 def _failure(failure: FailedPoint) -> Iterator[str]:
-    yield f"**Failed:** {_escape(f'{prose.describe_point(failure.point)}: {failure.message}')}"
+    yield f"**Failed:** {escape(f'{prose.describe_point(failure.point)}: {failure.message}')}"
     yield "\n".join(f"    {one_line(line)}" for line in (failure.detail or "").splitlines())
 
 
 def _functions(profile: ProfileDifference) -> str:
     if not profile.functions:
         return ""
-    builds = [_escape(build) for build in dict.fromkeys([profile.baseline, profile.build])]
+    builds = [escape(build) for build in dict.fromkeys([profile.baseline, profile.build])]
     times = [f"{kind}, {build}" for kind in ("self", "with callees") for build in builds]
     rows = []
     for f in profile.functions[: prose.SHOWN_FUNCTIONS]:
         pairs = ((f.baseline_self, f.self), (f.baseline_total, f.total))
         values = (figures.quantity(time, "s") for pair in pairs for time in pair[: len(builds)])
-        rows.append([_escape(f.name), *values, _escape(", ".join(f.callers))])
+        rows.append([escape(f.name), *values, escape(", ".join(f.callers))])
     return _grid(["Function", *times, "called from"], f"l{'r' * len(times)}l", rows)
 
 
@@ -141,7 +141,7 @@ def _checks(analysis: Analysis) -> str:
     rows = []
     for check in analysis.checks:
         texts = (check.name, check.build, prose.check_outcome(check), check.detail)
-        rows.append([_escape(text) for text in texts])
+        rows.append([escape(text) for text in texts])
     return _grid(["Check", "build", "outcome", "detail"], "llll", rows)
 
 
@@ -149,7 +149,7 @@ def _setup(analysis: Analysis) -> Iterator[str]:
     heading = ""
     for label, text in prose.setup(analysis):
         heading = (label or heading).replace("Builds", "Build")
-        yield f"{heading}: {_escape(text)}"
+        yield f"{heading}: {escape(text)}"
 
 
 def _bullets(items: Iterable[str]) -> str:

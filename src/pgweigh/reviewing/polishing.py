@@ -162,7 +162,8 @@ class Polisher:
         counts.pop("kept", None)
         if case.once and is_query(case.sql):  # and it takes these locks only to fill the cache
             counts = {name: each for name, each in counts.items() if not name.endswith("locks")}
-        leak, may_leak = None, _excess(pair) and not (pair.ran_away or pair.new.workers)
+        is_parallel = pair.old.workers or pair.new.workers
+        leak, may_leak = None, _excess(pair) and not (pair.ran_away or is_parallel)
         if may_leak and (late := self._kept_for_good(case)):
             counts["kept_bytes"] = late.old.kept, late.new.kept
             leak = Leak(_excess(late), "statement", late.new.keeper) if _excess(late) > 0 else None

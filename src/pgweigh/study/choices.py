@@ -25,11 +25,16 @@ class SharedChoices(TypedDict, total=False):
     options: Options | None
 
 
-class ReviewChoices(SharedChoices, total=False):
-    """The keywords of `review_study`."""
+class SeriesChoices(SharedChoices, total=False):
+    """What a queue and a history pass on to each review."""
 
     scripts: Files
     setup: Files
+
+
+class ReviewChoices(SeriesChoices, total=False):
+    """The keywords of `review_study`."""
+
     since: str | Path | None
 
 
