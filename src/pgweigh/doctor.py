@@ -133,7 +133,7 @@ def describe_noise(progress: Progress) -> list[str]:
 def resolvable(spread: float, seconds_per_round: float) -> float:
     """The change that one cell tells from none, nine times in ten, in a minute of rounds."""
     rounds = min(MOST_ROUNDS, max(3, int(DEFAULT_SECONDS / seconds_per_round)))
-    critical = stats.critical_value(rounds, stats.ALPHA, sequential=True)
+    critical = stats.needed_t(rounds)
     needed = critical + special.stdtrit(rounds - 1, 0.9)
     return math.expm1(float(needed) * spread / math.sqrt(rounds))
 

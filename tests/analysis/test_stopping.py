@@ -113,14 +113,14 @@ def test_one_build_alone_settles_when_its_value_is_known():
     assert still_open(rounds({"q": CLEAR, "r": NOISY}), builds=["patch"]) == {"r"}
 
 
-def test_stopping_and_analysis_allow_for_the_same_comparisons():
+def test_stopping_allows_for_all_planned_points_and_the_verdict_for_those_measured():
     cell = {"q": {"master": [1.0] * 8, "patch": [1.02, 1.04, 1.03, 1.03] * 2}}
     exact = {(f"q{n}", "wal_bytes"): {"master": [5, 5], "patch": [6, 6]} for n in range(500)}
     done = rounds(cell) + rounds(exact, purpose="resources")
     for points, settled in ((1, True), (5000, False)):
         planned = tuple(Point(f"p{n}") for n in range(points))
         result = analyse(run(done, points=planned)).results[0]
-        assert (not still_open(done, points=planned), result.changed) == (settled, settled)
+        assert (not still_open(done, points=planned), result.changed) == (settled, True)
 
 
 def test_counts_that_repeat_exactly_settle_in_two_rounds():

@@ -283,7 +283,8 @@ def test_three_fixed_rounds_give_a_clear_change_its_verdict():
 def test_an_unclear_verdict_beside_an_interval_beyond_the_threshold_is_explained(
     reason, fixed, words
 ):
-    cells = {f"q{n}": sides([1] * 6, [1.05, 1.1, 1.15] * 2) for n in range(40)}
+    cells = {f"q{n}": sides([1] * 6, [0.95, 1, 1.05] * 2) for n in range(40)}
+    cells["q0"] = sides([1] * 6, [1.05, 1.1, 1.15] * 2)
     result = analyse(run(finished(cells, reason=reason), fixed_rounds=fixed)).results[0]
     assert (result.verdict, result.interval[0] > 1.02) == ("unclear", True)
     assert says(result.notes, words)

@@ -28,17 +28,6 @@ def test_drift_that_both_builds_share_cancels():
     assert comparison.interval == pytest.approx((1.1, 1.1))
 
 
-def test_more_comparisons_and_more_looks_need_more_evidence():
-    change = stats.Estimate(mean=0.035, rounds=6, error=0.01, skew=0)
-    assert stats.judge(change, 0.02, 1, sequential=False) == "higher"
-    assert stats.judge(change, 0.02, 20, sequential=False) == "unclear"
-    assert stats.judge(change, 0.02, 1, sequential=True) == "unclear"
-
-
-def test_a_certain_change_below_the_threshold_is_same():
-    assert stats.judge(stats.Estimate(0.01, 6, 0.0001, 0), 0.02, 1, sequential=True) == "same"
-
-
 def test_small_counts_support_no_change():
     assert not stats.count_changed(6, 0, (1, 1), 0.001)
     assert stats.count_changed(60, 0, (1, 1), 0.001)

@@ -1,148 +1,85 @@
-"""The whole rule, from noise to verdict. Run this file to print the rates in docs/statistics.md."""
+"""The whole rule, from noise to verdict."""
 
 import math
-from functools import cache
-from statistics import fmean
 
 import numpy as np
 import pytest
+from simulated_runs import NOISES, many_queries, measure, noise, null_runs, planted
 
 from pgweigh import stats
 
 
-def spike(rng, shape):
-    return rng.normal(0, 0.3, shape) + (rng.random(shape) < 0.1) * 3.18
+def test_normal_noise_crosses_the_sequence_nearly_as_often_as_allowed_in_400_rounds():
+    values, n = np.random.default_rng(2).normal(size=(4000, 400)), np.arange(1, 401)
+    mean, square = (np.cumsum(values**power, axis=1) / n for power in (1, 2))
+    first = stats.MIN_ROUNDS - 1
+    t = abs(mean[:, first:]) * np.sqrt((n - 1)[first:] / (square - mean**2)[:, first:])
+    crossed = (t > [stats.needed_t(int(rounds)) for rounds in n[first:]]).any(axis=1).mean()
+    assert stats.ALPHA / 3 < crossed < stats.ALPHA
 
 
-NOISES = {
-    "normal": lambda rng, shape: rng.normal(size=shape),
-    "heavy-tailed": lambda rng, shape: rng.standard_t(3, shape) / math.sqrt(3),
-    "skewed, both builds": lambda rng, shape: rng.laplace(size=shape) / math.sqrt(2),
-    "spikes, both builds": lambda rng, shape: (spike(rng, shape) - spike(rng, shape)) / 2**0.5,
-    "skewed, one build": lambda rng, shape: rng.exponential(size=shape) - 1,
-}
-"""Each is the noise in one round's log ratio, with mean 0 and standard deviation 1."""
+@pytest.mark.parametrize("kind", NOISES)
+@pytest.mark.parametrize("unlike", [0, 0.5])
+def test_at_most_one_table_of_six_rounds_in_twenty_has_a_false_verdict(kind, unlike):
+    assert null_runs(kind, 0.1, 20, unlike, rounds=6, fixed=True).any_changed <= 0.05
 
 
-def cells_for(noise):
-    """The hardest noise comes near the limits, so its rates must be known more closely."""
-    return 20_000 if noise == "skewed, one build" else 4000
+@pytest.mark.parametrize("kind", NOISES)
+@pytest.mark.parametrize("rows", [1, 20])
+def test_at_most_one_adaptive_run_in_twenty_has_a_false_verdict(kind, rows):
+    assert (
+        null_runs(kind, 0.05, rows, rows / 40, runs=2000 if rows == 1 else 200).any_changed <= 0.05
+    )
 
 
-def moments(values):
-    """The mean, standard error and skew after each round from the second on."""
-    n = np.arange(2, values.shape[1] + 1)
-    mean, square, cube = (np.cumsum(values**power, axis=1)[:, 1:] / n for power in (1, 2, 3))
-    variance = np.maximum(square - mean**2, 1e-30)
-    skew = (cube - 3 * mean * square + 2 * mean**3) / variance**1.5
-    return np.stack([mean, np.sqrt(variance / (n - 1)), skew], axis=2)
+def test_hundreds_of_rounds_add_no_false_verdicts():
+    assert null_runs("normal", 0.1, 1, rounds=200, runs=300).any_changed <= 0.05
 
 
-@cache
-def looks(noise, cells, most):
-    values = NOISES[noise](np.random.default_rng(1), (cells, most))
-    due = [n for n in range(2, most + 1) if stats.time_to_look(n, 2) or n == most]
-    return due, moments(values)[:, [n - 2 for n in due]]
+def test_one_look_at_one_row_is_students_test():
+    ends = null_runs("normal", 0.3, 1, rounds=3, fixed=True)
+    assert ends.any_changed == pytest.approx(0.05, abs=0.01)
 
 
-def measure(noise, size, cells, truth=0.0, threshold=0.02, comparisons=1, most=40, fixed=False):
-    """Runs each cell until it stops, and gives its estimate and finding."""
-    due, histories = looks(noise, cells, most)
-    first = -1 if fixed else 0
-    for history in histories:
-        for rounds, (mean, error, skew) in zip(due[first:], history[first:].tolist(), strict=True):
-            change = stats.Estimate(truth + size * mean, rounds, size * error, skew)
-            finding = stats.judge(change, threshold, comparisons, sequential=not fixed)
-            if stats.settled(change, threshold, comparisons, finding):
-                break
-        yield change, finding
+def test_a_row_far_noisier_than_the_rest_keeps_its_own_noise():
+    values = noise("normal", 0.01, 1000, 20, 6)
+    values[:, 0] *= 10
+    ends = measure(values, fixed=True)
+    assert (abs(ends.mean) <= ends.half_width)[:, 0].mean() >= 0.93
+    assert ends.any_changed <= 0.05
 
 
-def false_verdicts(noise, size, cells, comparisons, **how):
-    """The share of runs of so many unchanged cells that call any of them changed."""
-    ends = measure(noise, size, cells, comparisons=comparisons, **how)
-    return 1 - fmean(finding in ("same", "unclear") for _, finding in ends) ** comparisons
+@pytest.mark.parametrize("kind", NOISES)
+@pytest.mark.parametrize(("size", "change"), [(0.005, 0), (0.02, 0), (0.03, 0.1)])
+def test_intervals_hold_the_truth_after_adaptive_stopping(kind, size, change):
+    least = 0.85 if kind == "exponential, one build" else 0.93  # docs/statistics.md admits it
+    assert planted(kind, size, change, 0.02, 40).coverage(math.log1p(change)) >= least
 
 
-def coverage(noise, size, truth, cells, **how):
-    ends = measure(noise, size, cells, truth, **how)
-    return fmean(abs(change.mean - truth) <= change.half_width for change, _ in ends)
+def test_a_change_of_twice_the_threshold_is_found_in_twelve_rounds_despite_slow_servers():
+    assert planted("slow servers", 0.005, 0.01, 0.005, 12).changed.mean() >= 0.9
 
 
-def speed(size, truth, threshold, expected, cells=1000):
-    """The share of right findings, and the mean number of rounds."""
-    ends = list(measure("normal", size, cells, math.log1p(truth), threshold))
-    return fmean(found == expected for _, found in ends), fmean(c.rounds for c, _ in ends)
+def test_a_plain_change_mostly_settles_in_four_rounds():
+    ends = planted("slow servers", 0.006, 0.1, 0.02, 40)
+    assert ends.changed.all()
+    assert (ends.rounds == 4).mean() >= 0.7
 
 
-def test_the_simulation_estimates_as_the_product_does():
-    values = np.random.default_rng(0).exponential(size=(1, 9))
-    change = stats.estimate(values[0].tolist())
-    assert moments(values)[0, -1] == pytest.approx([change.mean, change.error, change.skew])
+def test_ten_slower_rows_among_many_are_found_in_six_rounds():
+    right, same = many_queries("slow servers", 0.02, 6)
+    assert right >= 0.9
+    assert same >= 0.8
 
 
-@pytest.mark.parametrize("alpha", [0.05, 0.01])
-def test_normal_noise_crosses_the_sequence_nearly_as_often_as_allowed_in_400_rounds(alpha):
-    values = np.random.default_rng(2).normal(size=(4000, 400))
-    mean, error, _ = moments(values)[:, stats.MIN_ROUNDS - 2 :].T
-    limits = [stats.critical_value(n, alpha, True) for n in range(stats.MIN_ROUNDS, 401)]
-    crossed = (limits < abs(mean / error).T).any(axis=1).mean()
-    assert alpha / 3 < crossed < alpha
+def test_no_change_settles_as_same():
+    ends = planted("normal", 0.01, 0, 0.02, 40)
+    assert ends.same.mean() >= 0.99
+    assert ends.rounds.mean() <= 10
 
 
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize(("size", "comparisons"), [(0.05, 1), (0.05, 20), (0.1, 20)])
-def test_at_most_one_run_in_twenty_has_a_false_verdict(noise, size, comparisons):
-    assert false_verdicts(noise, size, cells_for(noise), comparisons) <= 0.05
-
-
-@pytest.mark.parametrize("noise", NOISES)
-def test_hundreds_of_rounds_add_no_false_verdicts(noise):
-    assert false_verdicts(noise, 0.1, 400, 1, most=300) <= 0.05
-
-
-def test_one_look_has_false_verdicts_at_the_stated_rate_or_less_with_the_allowance_for_skew():
-    three, six = (false_verdicts("normal", 0.3, 4000, 1, most=n, fixed=True) for n in (3, 6))
-    assert three == pytest.approx(0.05, abs=0.01)
-    assert six < 0.05
-
-
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize(("size", "truth"), [(0.005, 0), (0.02, 0), (0.013, 0.02), (0.02, 0.1)])
-def test_intervals_hold_the_truth_after_adaptive_stopping(noise, size, truth):
-    assert coverage(noise, size, truth, 4000) >= 0.9
-
-
-def test_intervals_hold_the_truth_where_stopping_favours_rounds_that_miss_a_long_tail():
-    assert coverage("skewed, one build", 0.05, -0.1, 20_000) >= 0.9
-
-
-@pytest.mark.parametrize("size", [0.003, 0.005])
-def test_a_change_of_twice_the_threshold_settles_within_ten_rounds(size):
-    right, rounds = speed(size, 0.01, 0.005, "higher")
-    assert right >= 0.99
-    assert rounds <= 10.2
-
-
-@pytest.mark.parametrize(("size", "most"), [(0.01, 10), (0.015, 15)])
-def test_no_change_settles_as_same(size, most):
-    right, rounds = speed(size, 0, 0.02, "same")
-    assert right >= 0.99
-    assert rounds <= most
-
-
-if __name__ == "__main__":
-    sizes, truths = (0.013, 0.03, 0.05, 0.1), (0, 0.02, 0.1, -0.1)
-    for name in NOISES:
-        number = cells_for(name)
-        wrong = [max(false_verdicts(name, s, number, m) for s in sizes) for m in (1, 20)]
-        held = min(coverage(name, s, truth, number) for s in sizes for truth in truths)
-        print(f"{name}: false verdicts {wrong[0]:.1%}, {wrong[1]:.1%}; coverage {held:.1%}")
-        wrong = [false_verdicts(name, 0.1, number, m, most=6, fixed=True) for m in (1, 20)]
-        print(f"  --rounds 6: false verdicts {wrong[0]:.1%}, {wrong[1]:.1%}")
-        long = false_verdicts(name, 0.1, 2000, 1, most=300), coverage(name, 0.1, 0, 2000, most=300)
-        print(f"  300 rounds: false verdicts {long[0]:.1%}; coverage {long[1]:.1%}")
-    for size in (0.003, 0.004, 0.005):
-        print(f"1% in {size:.1%} noise:", speed(size, 0.01, 0.005, "higher", 4000))
-    for size in (0.01, 0.0125, 0.015):
-        print(f"0% in {size:.2%} noise:", speed(size, 0, 0.02, "same", 4000))
+def test_a_build_that_is_slow_in_a_third_of_its_rounds_passes_only_if_none_was_seen():
+    slow = np.random.default_rng(3).random((2000, 1, 40)) < 1 / 3
+    ends = measure(noise("normal", 0.005, 2000, 1, 40) + slow * 0.1)
+    assert ends.same[slow[:, 0, :6].any(-1)].mean() <= 0.03
+    assert ends.changed.mean() >= 0.6

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pgweigh.analysis.applications import on_the_rest
 from pgweigh.analysis.builds import build_notes
 from pgweigh.analysis.coverage import coverage_notes, coverage_of, reached_in
+from pgweigh.analysis.judging import judge_run
 from pgweigh.analysis.notes import NoteIndex, hints, listed, loud_texts, texts, wording
 from pgweigh.analysis.points import PointRecords, gather
 from pgweigh.analysis.profiles import profile_differences
@@ -27,12 +28,13 @@ def analyse_points(data: RunData, baseline: str | None = None) -> Analysis:
     manifest = data.manifest
     builds = _baseline_first(manifest, baseline)
     records = gather(data)
-    points = [PointResults(manifest, point) for point in records]
     stored = [*manifest.notes, *(r for r in data.records if isinstance(r, Note))]
     general = [note for note in stored if note.step is None and note.metric is None]
     footnotes = NoteIndex(n for n in stored if n.step or n.metric or n.level == "voids")
     context = Context(manifest, builds, footnotes)
-    results = tuple(result for point in points for result in point.results(context))
+    points = [PointResults(context, point) for point in records]
+    judged = zip(points, judge_run(manifest, [point.to_judge() for point in points]), strict=True)
+    results = tuple(result for point, found in judged for result in point.results(found))
     disturbed = tuple(_disturbed_rounds(points))
     as_run = builds[0] == manifest.builds[0]
     coverage = coverage_of(manifest, reached_in(data)) if as_run else None

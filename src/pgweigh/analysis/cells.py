@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from pgweigh import stats
-from pgweigh.model import Manifest, Metric, Purpose, Round, Sample
+from pgweigh.model import BuildInfo, Manifest, Metric, Purpose, Round, Sample
 
 LAYOUT_EFFECT = 0.10
 """Link order alone can explain a change in time up to about this."""
@@ -29,15 +28,26 @@ SamplesByCell = dict[tuple[str, str], list[RoundSamples]]
 """By step and metric, in the order of the rounds."""
 
 
-@dataclass(frozen=True)
-class Judgement:
-    comparison: stats.Comparison
-    finding: stats.Finding
-    settled: bool
+class Pairing(NamedTuple):
+    """One build beside the baseline in one cell."""
+
+    step: str
+    metric: Metric
+    build: BuildInfo
+    names: tuple[str, str]
+    pairs: list[RoundSamples]
 
     @property
-    def changed(self) -> bool:
-        return self.finding in ("higher", "lower")
+    def key(self) -> tuple[str, str, str]:
+        return self.step, self.metric.name, self.build.name
+
+    @property
+    def values(self) -> tuple[list[float], list[float]]:
+        return values_of(self.pairs, self.names[0]), values_of(self.pairs, self.names[1])
+
+    @property
+    def spread(self) -> float:
+        return max(map(stats.spread, self.values))
 
 
 def within_layout_effect(comparison: stats.Comparison) -> bool:
@@ -69,7 +79,7 @@ def readings_by_cell(rounds: Iterable[Round]) -> SamplesByCell:
 
 
 def count_comparisons(manifest: Manifest, counted: SamplesByCell) -> int:
-    """Among how many comparisons the run's false alarms are shared, going by one point.
+    """Among how many comparisons one point's false verdicts are shared.
 
     Chance plays no part in an exact count, so it takes no share.
     """
@@ -77,7 +87,7 @@ def count_comparisons(manifest: Manifest, counted: SamplesByCell) -> int:
         metric_of(manifest, name).kind == "time" or _varies(readings)
         for (_, name), readings in counted.items()
     )
-    return max(1, inexact) * max(1, len(manifest.builds) - 1) * max(1, len(manifest.points))
+    return max(1, inexact) * max(1, len(manifest.builds) - 1)
 
 
 def _varies(readings: Sequence[RoundSamples]) -> bool:
@@ -143,20 +153,3 @@ def threshold_of(manifest: Manifest, metric: Metric) -> float:
 def is_sequential(manifest: Manifest) -> bool:
     """The values had a say in the number of rounds."""
     return manifest.fixed_rounds is None or manifest.extended
-
-
-def judge_pair(
-    manifest: Manifest,
-    metric: Metric,
-    pairs: Sequence[RoundSamples],
-    builds: tuple[str, str],
-    comparisons: int,
-) -> Judgement:
-    comparison = stats.compare(values_of(pairs, builds[0]), values_of(pairs, builds[1]))
-    threshold = threshold_of(manifest, metric)
-    spread = max(comparison.baseline.spread, comparison.build.spread)
-    steady = metric.kind == "count" and spread <= threshold / 10
-    sequential = is_sequential(manifest)
-    finding = stats.judge(comparison.change, threshold, comparisons, sequential, steady)
-    settled = stats.settled(comparison.change, threshold, comparisons, finding)
-    return Judgement(comparison, finding, settled)

@@ -8,28 +8,19 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pgweigh import stats
 from pgweigh.analysis import cells
 from pgweigh.analysis.builds import can_relink, same_code
+from pgweigh.analysis.cells import Pairing
+from pgweigh.analysis.judging import Judgements, PointCells, judge_point
 from pgweigh.analysis.notes import NoteIndex
 from pgweigh.analysis.points import counted_rounds
-from pgweigh.model import BuildInfo, Manifest, Metric, Note, Purpose, Round
+from pgweigh.model import Manifest, Note, Purpose, Round
 from pgweigh.study.metrics import PERCENTILES
 
 _COUNTING: tuple[Purpose, ...] = ("resources", "counts", "instructions")
 _FAIR_TRIAL = 3
-
-
-class _Pairing(NamedTuple):
-    """One build beside the baseline in one cell."""
-
-    step: str
-    metric: Metric
-    build: BuildInfo
-    names: tuple[str, str]
-    pairs: list[cells.RoundSamples]
 
 
 def rounds_by_row(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose) -> dict[str, int]:
@@ -53,16 +44,16 @@ def open_rows(
     """Of the rows that rounds of this purpose hold, those that more of them could help."""
     counted = counted_rounds(manifest, rounds)
     readings = cells.readings_by_cell(counted)
-    comparisons = cells.count_comparisons(manifest, readings)
-    rows: dict[str, list[_Pairing]] = defaultdict(list)
+    rows: dict[str, list[Pairing]] = defaultdict(list)
     for cell in _pairings(manifest, readings, _note_index(manifest, rounds, notes)):
         pairs = cells.of_purpose(cell.pairs, purpose)
         superseded = purpose == "timing" and cells.deciding(cell.pairs, cell.names)[1]
         if not superseded and (pairs or cells.of_purpose(readings[_key(cell)], purpose)):
             rows[cell.step].append(cell._replace(pairs=pairs))
+    judged = _judged(manifest, [cell for row in rows.values() for cell in row], readings)
     only_suspended = _rows(rounds, purpose).keys() - _rows(counted, purpose).keys()
     return only_suspended | {
-        step for step, row in rows.items() if _is_open(manifest, row, purpose, comparisons)
+        step for step, row in rows.items() if _is_open(manifest, row, purpose, judged)
     }
 
 
@@ -90,26 +81,34 @@ def promising_rows(manifest: Manifest, rounds: Sequence[Round], purpose: Purpose
     """
     own = [round_ for round_ in rounds if round_.spec.purpose == purpose and not round_.suspended]
 
-    def promises(cell: _Pairing) -> bool:
-        change = stats.compare(*(cells.values_of(cell.pairs, name) for name in cell.names)).change
+    def promises(cell: Pairing) -> bool:
+        change = stats.compare(*cell.values).change
         limit = math.log1p(cells.threshold_of(manifest, cell.metric))
         scattered = change.rounds >= 2 * stats.MIN_ROUNDS and abs(change.mean) < change.half_width
         return change.rounds < _FAIR_TRIAL or (abs(change.mean) > limit and not scattered)
 
     pairings = _pairings(manifest, cells.readings_by_cell(own), NoteIndex(()))
     counted = cells.readings_by_cell(counted_rounds(manifest, own))
-    comparisons = cells.count_comparisons(manifest, counted)
+    sound = list(_pairings(manifest, counted, NoteIndex(())))
+    judged = _judged(manifest, sound, counted)
     shown = {
-        (*_key(cell), cell.names)
-        for cell in _pairings(manifest, counted, NoteIndex(()))
+        cell.key
+        for cell in sound
         if len(cell.pairs) > stats.MIN_ROUNDS
         and cells.is_gross(cell.pairs, cell.names)
-        and cells.judge_pair(manifest, cell.metric, cell.pairs, cell.names, comparisons).changed
+        and judged[cell.key].changed
     }
-    return {c.step for c in pairings if promises(c) and (*_key(c), c.names) not in shown}
+    return {cell.step for cell in pairings if promises(cell) and cell.key not in shown}
 
 
-def _key(cell: _Pairing) -> tuple[str, str]:
+def _judged(
+    manifest: Manifest, pairings: Sequence[Pairing], counted: cells.SamplesByCell
+) -> Judgements:
+    compared = [cell for cell in pairings if cell.pairs and len(manifest.builds) > 1]
+    return judge_point(manifest, PointCells(compared, cells.count_comparisons(manifest, counted)))
+
+
+def _key(cell: Pairing) -> tuple[str, str]:
     return cell.step, cell.metric.name
 
 
@@ -124,7 +123,7 @@ def _note_index(manifest: Manifest, rounds: Sequence[Round], notes: Sequence[Not
 
 def _pairings(
     manifest: Manifest, by_cell: cells.SamplesByCell, voids: NoteIndex
-) -> Iterator[_Pairing]:
+) -> Iterator[Pairing]:
     """The comparisons that more rounds could help."""
     for (step, name), readings in by_cell.items():
         if name in PERCENTILES:
@@ -137,41 +136,41 @@ def _pairings(
                 and not cells.has_bound(pairs, names)
                 and not voids.matching(step, name, names)
             ):
-                yield _Pairing(step, cells.metric_of(manifest, name), build, names, pairs)
+                yield Pairing(step, cells.metric_of(manifest, name), build, names, pairs)
 
 
 def _is_open(
-    manifest: Manifest, row: Sequence[_Pairing], purpose: Purpose, comparisons: int
+    manifest: Manifest, row: Sequence[Pairing], purpose: Purpose, judged: Judgements
 ) -> bool:
     if manifest.fixed_rounds:
         return any(len(cell.pairs) < manifest.fixed_rounds for cell in row)
-    varying = [cell for cell in row if not _settles_early(manifest, cell, purpose, comparisons)]
+    varying = [cell for cell in row if not _settles_early(manifest, cell, purpose, judged)]
     if not varying:
         return False
     # One number for the row: cells that differ by a round would never be due together.
     if not stats.time_to_look(min(len(cell.pairs) for cell in varying), len(manifest.builds)):
         return True
-    return not all(_settles(manifest, cell, comparisons) for cell in varying)
+    return not all(_settles(manifest, cell, judged) for cell in varying)
 
 
-def _settles(manifest: Manifest, cell: _Pairing, comparisons: int) -> bool:
+def _settles(manifest: Manifest, cell: Pairing, judged: Judgements) -> bool:
     if len(manifest.builds) > 1:
-        return cells.judge_pair(manifest, cell.metric, cell.pairs, cell.names, comparisons).settled
-    level = stats.level(cells.values_of(cell.pairs, cell.build.name))
+        return judged[cell.key].settled
+    level = stats.level(cell.values[1])
+    if len(cell.pairs) < stats.MIN_ROUNDS or level.interval is None:
+        return False
     allowed = cells.threshold_of(manifest, cell.metric) * abs(level.value)
-    return level.interval is not None and (level.interval[1] - level.interval[0]) / 2 <= allowed
+    return (level.interval[1] - level.interval[0]) / 2 <= allowed
 
 
-def _settles_early(manifest: Manifest, cell: _Pairing, purpose: Purpose, comparisons: int) -> bool:
+def _settles_early(manifest: Manifest, cell: Pairing, purpose: Purpose, judged: Judgements) -> bool:
     """Counts that repeat exactly; and instructions, whose rounds are dear, if they nearly do."""
     if purpose not in _COUNTING or len(cell.pairs) < 2:
         return False
-    spread = max(stats.spread(cells.values_of(cell.pairs, name)) for name in cell.names)
-    if spread == 0 or purpose != "instructions":
+    if (spread := cell.spread) == 0 or purpose != "instructions":
         return spread == 0
     allowed = cells.threshold_of(manifest, cell.metric) / 2
     if len(manifest.builds) == 1:
         return spread <= allowed
-    judgement = cells.judge_pair(manifest, cell.metric, cell.pairs, cell.names, comparisons)
-    size = abs(judgement.comparison.change.mean)
-    return judgement.finding != "unclear" and spread <= max(allowed, size / 100)
+    judgement = judged[cell.key]
+    return judgement.finding != "unclear" and spread <= max(allowed, abs(judgement.mean) / 100)

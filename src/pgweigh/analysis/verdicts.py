@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pgweigh import stats
 from pgweigh.analysis import applications, cells
 from pgweigh.analysis.builds import can_relink, same_code
+from pgweigh.analysis.judging import Finding, Judgement, Judgements, PointCells
 from pgweigh.analysis.notes import NoteIndex, hints, listed, loud_texts, texts
 from pgweigh.analysis.points import PointRecords, counted_rounds
 from pgweigh.analysis.values import Observation, Result, Verdict
-from pgweigh.model import BuildInfo, Manifest, Metric, Note
+from pgweigh.model import BuildInfo, Manifest, Note
 from pgweigh.study.metrics import PERCENTILES
 
 NO_TIME = "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
@@ -37,26 +39,58 @@ class Context:
     notes: NoteIndex
 
 
+class _Cell(NamedTuple):
+    pairing: cells.Pairing
+    relinked: bool
+    notes: list[Note]
+
+    @property
+    def voided(self) -> bool:
+        return any(note.level == "voids" for note in self.notes)
+
+    @property
+    def compared(self) -> bool:
+        return bool(self.pairing.pairs) and len(set(self.pairing.names)) > 1
+
+    @property
+    def bounded(self) -> bool:
+        return self.compared and cells.has_bound(self.pairing.pairs, self.pairing.names)
+
+
 class PointResults:
-    def __init__(self, manifest: Manifest, records: PointRecords) -> None:
-        self.records = records
+    def __init__(self, context: Context, records: PointRecords) -> None:
+        self._context, self.records, manifest = context, records, context.manifest
         self.notes = NoteIndex(records.notes())
         self.readings = cells.readings_by_cell(records.rounds)
         counted = counted_rounds(manifest, records.rounds)
         self.counted = {id(round_) for round_ in counted}
         self._counted_readings = cells.readings_by_cell(counted)
-        self._comparisons = cells.count_comparisons(manifest, self._counted_readings)
         usages = records.outline.application if records.outline else ()
         self._usages = {usage.step: usage for usage in usages}
         cures = records.ending.cures if records.ending else ()
         self._cures = {(cure.step, cure.build): cure.setting for cure in cures}
         self._measured_steps = dict.fromkeys(step for step, _ in self.readings)
+        self._all = list(self._pair_up())
 
-    def results(self, context: Context) -> Iterator[Result]:
-        for step, name in self._cells(context.manifest):
-            metric = cells.metric_of(context.manifest, name)
-            for build in context.builds[1:] or context.builds:
-                yield self._result(context, step, metric, build)
+    def to_judge(self) -> PointCells:
+        sound = (c.pairing for c in self._all if c.compared and not (c.bounded or c.voided))
+        comparisons = cells.count_comparisons(self._context.manifest, self._counted_readings)
+        return PointCells(list(sound), comparisons)
+
+    def results(self, judgements: Judgements) -> Iterator[Result]:
+        return (self._result(cell, judgements.get(cell.pairing.key)) for cell in self._all)
+
+    def _pair_up(self) -> Iterator[_Cell]:
+        manifest, builds = self._context.manifest, self._context.builds
+        for step, name in self._cells(manifest):
+            metric = cells.metric_of(manifest, name)
+            counted = self._counted_readings.get((step, name), [])
+            for build in builds[1:] or builds:
+                names = (builds[0].name, build.name)
+                pairs, relinked = cells.deciding(cells.paired(counted, *names), names)
+                notes = self._context.notes.matching(step, name, names)
+                notes += self.notes.matching(step, name, names)
+                yield _Cell(cells.Pairing(step, metric, build, names, pairs), relinked, notes)
 
     def _cells(self, manifest: Manifest) -> Iterator[tuple[str, str]]:
         """A step or a metric that has no value at all still gets rows, to say why."""
@@ -72,15 +106,13 @@ class PointResults:
                 if empty or (step, name) in self.readings:
                     yield step, name
 
-    def _result(self, context: Context, step: str, metric: Metric, build: BuildInfo) -> Result:
-        manifest, point = context.manifest, self.records.point
-        names = (context.builds[0].name, build.name)
+    def _result(self, cell: _Cell, judgement: Judgement | None) -> Result:
+        context, point, notes = self._context, self.records.point, [*cell.notes]
+        manifest, (step, metric, build, names, pairs) = context.manifest, cell.pairing
         readings = self.readings.get((step, metric.name), [])
         counted = self._counted_readings.get((step, metric.name), [])
-        pairs, relinked = cells.deciding(cells.paired(counted, *names), names)
-        notes = context.notes.matching(step, metric.name, names)
-        notes += self.notes.matching(step, metric.name, names)
         used = {id(reading.round) for reading in pairs}
+        used -= {id(reading.round) for reading in judgement.set_aside} if judgement else set()
         result = Result(
             point.workload,
             step,
@@ -92,26 +124,27 @@ class PointResults:
             metric.kind,
             metric.better,
             rounds=len(pairs),
-            voided=any(note.level == "voids" for note in notes),
+            voided=cell.voided,
             failed_on=tuple(dict.fromkeys(n.build for n in notes if n.failed and n.build)),
-            over_layouts=relinked and can_relink(context.builds[0], build),
+            over_layouts=cell.relinked and can_relink(context.builds[0], build),
             method=metric.method,
             host=self.records.host,
             sql=self.records.outline.sql.get(step) if self.records.outline else None,
             observations=tuple(_observation(r, names, id(r.round) in used) for r in readings),
         )
-        compared = bool(pairs) and names[0] != names[1]
-        if compared and cells.has_bound(pairs, names):
+        if cell.bounded:
             result = _bounded(_with_levels(result, pairs, pairs, None), pairs)
-        elif compared:
-            judgement = cells.judge_pair(manifest, metric, pairs, names, self._comparisons)
-            comparison = judgement.comparison
+        elif cell.compared:
+            kept = cell.pairing._replace(pairs=[pair for pair in pairs if id(pair.round) in used])
+            half_width = judgement.half_width if judgement else None
+            comparison = stats.compare(*kept.values, half_width=half_width)
             result = _with_levels(result, pairs, pairs, comparison)
             result = replace(result, ratio=comparison.ratio, interval=comparison.interval)
-            result = _with_verdict(result, judgement.finding)
-            if not result.voided:
-                notes += map(Note, self._doubts(manifest, result, judgement))
-                notes += map(Note, _layout_remarks(result, judgement, context.builds[0], build))
+            if judgement:
+                result = _with_verdict(result, judgement.finding)
+                notes += map(Note, self._doubts(result, judgement, comparison.change.skew))
+                if judgement.changed and cells.within_layout_effect(comparison):
+                    notes += map(Note, _layout_remarks(result, context.builds[0], build))
         else:
             sides = [cells.paired(counted, name, name) for name in names]
             result = _with_levels(result, sides[0], sides[1], None)
@@ -140,43 +173,38 @@ class PointResults:
             return NO_TIME
         return "No value: no round measured this on every side."
 
-    def _doubts(
-        self, manifest: Manifest, result: Result, judgement: cells.Judgement
-    ) -> Iterator[str]:
-        change, limit = judgement.comparison.change, math.log1p(result.threshold)
-        if change.rounds == 1:
+    def _doubts(self, result: Result, judgement: Judgement, skew: float) -> Iterator[str]:
+        size, limit = abs(judgement.mean), math.log1p(result.threshold)
+        if result.rounds == 1:
             yield "One round gives no interval and no verdict: `pgweigh resume RUN --rounds 6`."
             return
         if result.ratio is not None and result.interval is None:
-            yield f"The {change.rounds} rounds differ too much for a useful interval."
+            yield f"The {result.rounds} rounds differ too much for a useful interval."
+        if numbers := [pair.round.spec.index + 1 for pair in judgement.set_aside]:
+            which = (
+                f"Round {numbers[0]} is" if len(numbers) == 1 else f"Rounds {listed(numbers)} are"
+            )
+            yield f"{which} set aside: far from all others, as when a server is slow throughout."
         if judgement.finding == "unclear":
-            if abs(change.mean) > max(change.half_width, limit):
-                yield self._why_no_verdict(manifest, change.rounds)
+            if size > max(judgement.half_width, limit):
+                yield _why_no_verdict(judgement)
+            elif size + judgement.half_width < limit:
+                yield "If rounds like those set aside are common, the change passes the threshold."
             if result.metric not in PERCENTILES:  # no round is run for their sake
                 yield self._way_to_a_verdict(result, judgement)
-        if abs(change.skew) > _STRONG_SKEW and change.half_width > limit / 4:
+        if abs(skew) > _STRONG_SKEW and judgement.half_width > limit / 4:
             yield (
                 f"The rounds are strongly skewed (over {_STRONG_SKEW}): a few lie far out, so the "
                 "interval is rough. More rounds, or a quieter machine, would mend that."
             )
 
-    def _why_no_verdict(self, manifest: Manifest, rounds: int) -> str:
-        chances = [f"{self._comparisons} comparisons"] if self._comparisons > 1 else []
-        if stats.looked_repeatedly(rounds, cells.is_sequential(manifest)):
-            chances.append("repeated looks")
-        return (
-            f"With {listed(chances)}, chance alone can put a 95% interval this far from zero; "
-            "a verdict needs more rounds."
-        )
-
-    def _way_to_a_verdict(self, result: Result, judgement: cells.Judgement) -> str:
-        change = judgement.comparison.change
-        needed = stats.rounds_for_a_verdict(change, result.threshold, self._comparisons)
+    def _way_to_a_verdict(self, result: Result, judgement: Judgement) -> str:
         own = {(each.purpose, each.round) for each in result.observations}
         spent = sum(r.seconds for r in self.records.rounds if (r.spec.purpose, r.spec.index) in own)
-        seconds = (needed - change.rounds) * spent / change.rounds if needed else math.inf
+        more = judgement.rounds_for_a_verdict - result.rounds
+        seconds = more * spent / result.rounds if math.isfinite(more) else math.inf
         limit = next((text for text, enough in _TIME_LIMITS.items() if seconds <= enough), None)
-        if not limit and change.half_width > math.log1p(result.threshold):
+        if not limit and judgement.half_width > math.log1p(result.threshold):
             return (
                 "The noise is too large to tell how long a verdict would take; "
                 "`pgweigh resume RUN` with more --rounds narrows the interval."
@@ -189,12 +217,19 @@ class PointResults:
         return f"A verdict may take {limit} more: `pgweigh resume RUN --max-time {limit}`."
 
 
-def _layout_remarks(
-    result: Result, judgement: cells.Judgement, baseline: BuildInfo, build: BuildInfo
-) -> Iterator[str]:
-    small = judgement.changed and result.kind == "time"
-    small = small and cells.within_layout_effect(judgement.comparison)
-    if small and not result.over_layouts and not same_code(baseline, build):
+def _why_no_verdict(judgement: Judgement) -> str:
+    chances = [f"{judgement.comparisons} comparisons"] * (judgement.comparisons > 1)
+    chances += ["repeated looks"] * judgement.looked_repeatedly
+    chances += ["rounds set aside"] * bool(judgement.set_aside)
+    return (
+        f"With {listed(chances) or 'so few rounds'}, chance alone can put a 95% interval this far "
+        "from zero; a verdict needs more rounds."
+    )
+
+
+def _layout_remarks(result: Result, baseline: BuildInfo, build: BuildInfo) -> Iterator[str]:
+    """For a small change."""
+    if result.kind == "time" and not result.over_layouts and not same_code(baseline, build):
         if not can_relink(baseline, build):
             why = (
                 "prebuilt binaries cannot be relinked to rule that out (--cflags=-O2 compiles them)"
@@ -267,13 +302,13 @@ def _bounded(result: Result, pairs: Sequence[cells.RoundSamples]) -> Result:
     if not before or not after or (result.lower_bound and result.baseline_lower_bound):
         return result
     bound, other = (after, result.baseline) if result.lower_bound else (before, result.build)
-    finding: stats.Finding = "unclear"
+    finding: Finding = "unclear"
     if bound >= max(cells.values_of(pairs, other)) * max(_FAR_BEYOND, 1 + result.threshold):
         finding = "higher" if result.lower_bound else "lower"
     return _with_verdict(replace(result, ratio=after / before), finding)
 
 
-def _with_verdict(result: Result, finding: stats.Finding) -> Result:
+def _with_verdict(result: Result, finding: Finding) -> Result:
     verdict: Verdict = "unclear"
     changed = finding in ("higher", "lower") and not result.voided
     if changed and result.better != "none":

@@ -21,7 +21,9 @@ _LONG_ROUND_SECONDS = 20.0
 _FIRST_ROUND_SECONDS = 1.0
 _FIXED_ROUND_SECONDS = 2.0
 _LONGEST_ROUND_SECONDS = 6.0
-_GROWTH_BEGINS_SECONDS = 7.0
+_GROWTH_BEGINS_SECONDS = 14.0
+_LEAST_OVERHEAD = 1.4
+"""Times its measured part, which a whole round takes."""
 _ROW_SECONDS = 0.06
 _PROFILE_ROUNDS = 3
 _MOST_CONFIRMING_ROUNDS = 20
@@ -126,7 +128,8 @@ class _Need:
         elif self._purpose == "timing":
             # Short rounds settle an easy question soonest, and long ones waste least on a hard one.
             grown = min((self.spent - _GROWTH_BEGINS_SECONDS) / 2, _LONGEST_ROUND_SECONDS)
-            seconds = max(seconds, min(grown, 0.7 * seconds_left))
+            fitting = seconds_left / max(self.cost / _FIRST_ROUND_SECONDS, _LEAST_OVERHEAD)
+            seconds = max(seconds, min(grown, fitting))
         for_all_rows = min(_ROW_SECONDS * len(self._rows), seconds_left / 8)
         return NextRound(self._purpose, self._rows, max(seconds, for_all_rows))
 

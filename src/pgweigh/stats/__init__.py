@@ -1,5 +1,7 @@
 """Intervals, verdicts and the stopping rule; pure. docs/statistics.md gives the method."""
 
+from pgweigh.stats.borrowing import moderated
+from pgweigh.stats.changes import Changes, Flags, Floats, summarise
 from pgweigh.stats.counts import count_changed
 from pgweigh.stats.intervals import (
     ALPHA,
@@ -10,38 +12,36 @@ from pgweigh.stats.intervals import (
     compare,
     estimate,
     level,
+    round_changes,
     spread,
     unpaired_interval,
 )
 from pgweigh.stats.pooling import pooled_half_width
-from pgweigh.stats.rule import (
-    Finding,
-    critical_value,
-    judge,
-    looked_repeatedly,
-    rounds_for_a_verdict,
-    settled,
-    time_to_look,
-)
+from pgweigh.stats.rule import Rule, discoveries, needed_t, time_to_look
+from pgweigh.stats.slow_servers import slow_rounds
 
 __all__ = [
     "ALPHA",
     "MIN_ROUNDS",
+    "Changes",
     "Comparison",
     "Estimate",
-    "Finding",
+    "Flags",
+    "Floats",
     "Level",
+    "Rule",
     "compare",
     "count_changed",
-    "critical_value",
+    "discoveries",
     "estimate",
-    "judge",
     "level",
-    "looked_repeatedly",
+    "moderated",
+    "needed_t",
     "pooled_half_width",
-    "rounds_for_a_verdict",
-    "settled",
+    "round_changes",
+    "slow_rounds",
     "spread",
+    "summarise",
     "time_to_look",
     "unpaired_interval",
 ]

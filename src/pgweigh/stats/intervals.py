@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
+from typing import TypeVar, cast
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+_Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
 Interval = tuple[float, float]
 ALPHA = 0.05
 MIN_ROUNDS = 5
@@ -33,17 +37,11 @@ class Estimate:
 
     @property
     def half_width(self) -> float:
-        """Of the 95% interval: Student's, widened by the Cornish-Fisher terms for skew."""
+        """Of the 95% interval."""
         if self.rounds < 2:
             return math.inf
         t = critical_t(self.rounds, ALPHA)
-        skew = abs(self.adjusted_skew)
-        second_order = 5 * skew * skew * t * (4 * t * t - 1) / (72 * self.rounds)
-        return self.margin(t, skew) + self.error * second_order
-
-    def margin(self, t: float, skew: float) -> float:
-        """So many standard errors, widened by the first Cornish-Fisher term for that skew."""
-        return self.error * (t + skew * (2 * t * t + 1) / (6 * math.sqrt(self.rounds)))
+        return self.error * widened(t, abs(self.adjusted_skew), self.rounds)
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,6 @@ class Comparison:
     baseline: Level
     build: Level
     change: Estimate
-    """Of the log ratios; or, if some value is not positive, of the relative differences."""
     ratio: float | None
     interval: Interval | None
 
@@ -70,6 +67,12 @@ class Comparison:
 def critical_t(rounds: int, alpha: float) -> float:
     """The |t| that the mean of so many rounds exceeds with probability alpha."""
     return -float(stdtrit(rounds - 1, alpha / 2))
+
+
+def widened(t: _Numbers, skew: _Numbers, rounds: int | NDArray[np.int64]) -> _Numbers:
+    """So many standard errors, and the first two Cornish-Fisher terms for that skew."""
+    first = skew * (2 * t * t + 1) / (6 * rounds**0.5)
+    return cast(_Numbers, t + first + 5 * skew * skew * t * (4 * t * t - 1) / (72 * rounds))
 
 
 def estimate(values: Sequence[float]) -> Estimate:
@@ -100,16 +103,27 @@ def level(values: Sequence[float], geometric: bool = True) -> Level:
     return Level(plain.mean, (plain.mean - plain.half_width, plain.mean + plain.half_width), span)
 
 
-def compare(baseline: Sequence[float], build: Sequence[float]) -> Comparison:
-    """Compares values that are paired by round. The ratio is that of the two levels."""
+def round_changes(baseline: Sequence[float], build: Sequence[float]) -> list[float]:
+    """Log ratios; or, if some value is not positive, relative differences."""
+    pairs = zip(baseline, build, strict=True)
+    if min(*baseline, *build) > 0:
+        return [math.log(b) - math.log(a) for a, b in pairs]
+    before, after = level(baseline, False), level(build, False)
+    scale = abs(before.value) or abs(after.value) or max(map(abs, [*baseline, *build])) or 1
+    return [(b - a) / scale for a, b in pairs]
+
+
+def compare(
+    baseline: Sequence[float], build: Sequence[float], *, half_width: float | None = None
+) -> Comparison:
+    """Compares values that are paired by round. The ratio is that of the two levels.
+
+    `half_width` is for one who knows more of the noise than these values show.
+    """
     lowest = min(*baseline, *build)
     before, after = level(baseline, lowest > 0), level(build, lowest > 0)
-    pairs = zip(baseline, build, strict=True)
-    if lowest > 0:
-        change = estimate([math.log(b) - math.log(a) for a, b in pairs])
-    else:
-        scale = abs(before.value) or abs(after.value) or max(map(abs, [*baseline, *build])) or 1
-        change = estimate([(b - a) / scale for a, b in pairs])
+    change = estimate(round_changes(baseline, build))
+    half_width = change.half_width if half_width is None else half_width
     if before.value == 0 or not math.isfinite(ratio := after.value / before.value):
         return Comparison(before, after, change, None, None)
     if change.rounds == 1:
@@ -117,12 +131,12 @@ def compare(baseline: Sequence[float], build: Sequence[float]) -> Comparison:
     elif change.error == 0:
         interval = (ratio, ratio)
     elif lowest > 0:
-        interval = _around(ratio, change.half_width)
-    elif change.half_width > _WIDEST * max(1, abs(ratio)):
+        interval = _around(ratio, half_width)
+    elif half_width > _WIDEST * max(1, abs(ratio)):
         interval = None
     else:
-        low = ratio - change.half_width
-        interval = (max(low, 0.0) if lowest == 0 else low, ratio + change.half_width)
+        low = ratio - half_width
+        interval = (max(low, 0.0) if lowest == 0 else low, ratio + half_width)
     return Comparison(before, after, change, ratio, interval)
 
 

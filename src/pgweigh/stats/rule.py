@@ -1,124 +1,152 @@
-"""What an estimate supports, and when more rounds would add nothing.
-
-Repeated looks are paid for by the confidence sequence of T. L. Lai (1976) for a normal mean of
-unknown variance, which holds at all rounds at once, however many there are.
-"""
+"""What the rounds support, and when more of them would add nothing."""
 
 from __future__ import annotations
 
 import math
-from functools import cache
-from typing import Literal
+from dataclasses import dataclass, replace
 
-from scipy.special import stdtr
+import numpy as np
+from scipy.special import betaincinv, digamma, stdtr
 
-from pgweigh.stats.intervals import ALPHA, MIN_ROUNDS, Estimate, critical_t
+from pgweigh.stats.changes import Changes, Counts, Flags, Floats, for_each, student
+from pgweigh.stats.intervals import ALPHA, MIN_ROUNDS, critical_t, widened
+from pgweigh.stats.slow_servers import ROUNDS_FOR_ONE_SLOW
 
-Finding = Literal["higher", "lower", "same", "unclear"]
-
-_MOST_ROUNDS = 100_000
+_FIRST_LOOK = 4
+_EARLY_LEVEL, _EARLY_PRECISION = 0.01, 1 / 4
+"""To stop at the first look, the 99% interval must be within a quarter of the change."""
+_OVERWHELMING = 10
+"""Times the evidence of a verdict: a look before the sequence begins then adds few false ones."""
 _FINEST = 1 / 4
 """Of the threshold: what is this precise and still unclear lies at the threshold itself."""
 _LARGE_CHANGE_PRECISION = 1 / 6
 """Of the change: what is known this well needs no guard against skew."""
 _SLOW_SHARE = 1 / 3
 """Of the rounds: a small change waits until so common a kind of round would have shown up."""
+_WARINESS = 3
+"""Times the skew that the rounds show, which a small change must withstand to stop."""
+_UNSEEN_SKEW = 0.75
+"""A few rounds can miss a long tail, and one look has no later rounds to find it."""
+_DISSENT = 4
+"""Evidence is divided by this where a round that was set aside spoke against it."""
+_LATER_ROUNDS = np.unique(np.geomspace(MIN_ROUNDS, 100_000, 55).round().astype(np.int64))
 
 
-def judge(
-    change: Estimate, threshold: float, comparisons: int, sequential: bool, steady: bool = False
-) -> Finding:
-    """`sequential` says that the values had a say in the number of rounds.
+@dataclass(frozen=True)
+class Rule:
+    threshold: float
+    comparisons: int
+    """Among how many the run's false verdicts are shared."""
+    sequential: bool
+    """The values had a say in the number of rounds."""
 
-    `steady` is for counts that hardly vary: chance cannot have made their difference.
-    """
-    size, limit = abs(change.mean), math.log1p(threshold)
-    if size + change.half_width < limit or size == change.half_width == 0:
-        return "same"
-    if size <= max(limit, change.half_width):
-        return "unclear"
-    t = critical_value(change.rounds, ALPHA / comparisons, sequential)
-    # Only a long tail that points toward zero can hide that nothing changed.
-    tail = max(0.0, -math.copysign(1, change.mean) * change.adjusted_skew)
-    if size > change.margin(t, tail) or (steady and size - change.half_width > limit):
-        return "higher" if change.mean > 0 else "lower"
-    return "unclear"
+    def is_same(self, changes: Changes) -> Flags:
+        """Even if the rounds that were set aside are really twice as common as they were here."""
+        reach = abs(changes.mean) + changes.half_width
+        reach = np.maximum(reach, abs(changes.mean + 2 * changes.pull))
+        return np.asarray((reach < self._limit) | (reach == 0))
+
+    def evidence(self, changes: Changes) -> Floats:
+        """Of a change: an e-value, in units of `comparisons / ALPHA`. So 1 is enough alone."""
+        size, df, level = abs(changes.mean), changes.df, ALPHA / self.comparisons
+        toward_zero = -np.sign(changes.mean)
+        repeated = self.looked_repeatedly(changes)
+        # Only a long tail that points toward zero can hide that nothing changed.
+        unseen = _UNSEEN_SKEW * (~repeated & (changes.rounds + changes.set_aside >= MIN_ROUNDS))
+        usual, tail = student(df, ALPHA), np.maximum(toward_zero * changes.skew, unseen)
+        error = changes.error * widened(usual, tail, changes.rounds) / usual
+        t = size / np.maximum(error, 1e-30)
+        # Benjamini and Yekutieli's way to make an e-value of one look's p-value.
+        harmonic = digamma(self.comparisons + 1) + np.euler_gamma
+        chance = np.maximum(2 * stdtr(df, -t) * harmonic, 1e-100)
+        one_look = np.where(chance <= ALPHA, level / chance, 0)
+        growth = (df + 1) / 2 * np.log1p(t * t / df)
+        growth -= _boundary(changes.rounds, changes.borrowed, level)
+        found = np.where(repeated, np.exp(np.minimum(growth, 200)), one_look)
+        found = found / np.where(toward_zero * changes.pull * changes.set_aside > 0, _DISSENT, 1)
+        return np.where(size > np.maximum(self._limit, changes.half_width), found, 0)
+
+    def looked_repeatedly(self, changes: Changes) -> Flags:
+        """What ends before the sequence begins is judged as one look."""
+        return self.sequential & (changes.rounds + changes.set_aside >= MIN_ROUNDS)
+
+    def settled(self, changes: Changes) -> Flags:
+        """Whether the finding is safe, whatever other rows show, and its size known well enough."""
+        size, half_width, limit = abs(changes.mean), changes.half_width, self._limit
+        rounds, evidence = changes.rounds + changes.set_aside, self.evidence(changes)
+        t = _sequence_t(changes.rounds, changes.borrowed)
+        radius = half_width * t / student(changes.df, ALPHA)
+        same = self.is_same(changes) & ((size + radius < limit) | (radius <= limit * _FINEST))
+        at_threshold = (radius <= limit * _FINEST) & (size <= limit) & (size + half_width >= limit)
+        seen_rare = rounds >= ROUNDS_FOR_ONE_SLOW * changes.set_aside
+        large = seen_rare & (radius <= size * _LARGE_CHANGE_PRECISION)
+        # A long tail on one side often yields a run of close values on the other side of the
+        # truth, which looks just like a small change.
+        tail_seen = (1 - _SLOW_SHARE) ** rounds <= ALPHA / self.comparisons
+        wary = self.evidence(replace(changes, skew=changes.skew * _WARINESS))
+        changed = ((evidence >= 1) & large) | ((wary >= 1) & tail_seen & (half_width <= limit))
+        later = (same & seen_rare) | at_threshold | changed
+        return np.where(rounds >= MIN_ROUNDS, later, self._is_plain(changes))
+
+    def half_width(self, changes: Changes) -> Floats:
+        """To be shown. To stop at the first look favours close rounds, so then it is wider."""
+        wider = changes.error * student(changes.df, _EARLY_LEVEL)
+        return np.where(self.sequential & self._is_plain(changes), wider, changes.half_width)
+
+    def _is_plain(self, changes: Changes) -> Flags:
+        margin = changes.error * student(changes.df, _EARLY_LEVEL)
+        first = changes.rounds + changes.set_aside == _FIRST_LOOK
+        if (plain := first & (margin <= abs(changes.mean) * _EARLY_PRECISION)).any():
+            plain &= self.evidence(changes) >= _OVERWHELMING
+        return np.asarray(plain)
+
+    def rounds_for_a_verdict(self, changes: Changes, bar: float) -> Floats:
+        """In all, if the estimate and the noise stay as they are. Infinite if no number will do."""
+        rounds = _LATER_ROUNDS[:, None]
+        later = replace(changes, rounds=rounds, pull=changes.pull * changes.rounds / rounds)
+        rule = replace(self, sequential=True)
+        decided = rule.is_same(later) | (rule.evidence(later) >= bar)
+        needed = np.where(decided & (rounds > changes.rounds), rounds + changes.set_aside, np.inf)
+        return np.asarray(needed.min(0))
+
+    @property
+    def _limit(self) -> float:
+        return math.log1p(self.threshold)
 
 
-def rounds_for_a_verdict(change: Estimate, threshold: float, comparisons: int) -> int | None:
-    """In all, if the estimate and the noise stay as they are. None if no number will do."""
-    rounds = change.rounds
-    while (rounds := max(MIN_ROUNDS, math.ceil(rounds * 1.2))) < _MOST_ROUNDS:
-        error = change.error * math.sqrt(change.rounds / rounds)
-        later = Estimate(change.mean, rounds, error, change.skew)
-        if judge(later, threshold, comparisons, sequential=True) != "unclear":
-            return rounds
-    return None
-
-
-def settled(change: Estimate, threshold: float, comparisons: int, finding: Finding) -> bool:
-    """Whether the finding is safe and its size known well enough."""
-    if change.rounds < MIN_ROUNDS:
-        return False
-    size, limit = abs(change.mean), math.log1p(threshold)
-    radius = change.margin(_sequence_t(change.rounds, ALPHA), abs(change.adjusted_skew))
-    if size + radius < limit or radius <= limit * _FINEST:
-        return True
-    if finding in ("same", "unclear"):
-        return False
-    if radius <= size * _LARGE_CHANGE_PRECISION:
-        return True
-    # The sequence assumes normal noise. A long tail on one side often yields a run of close
-    # values on the other side of the truth, which looks just like a small change.
-    alpha = ALPHA / comparisons
-    return (
-        change.half_width <= limit
-        and (1 - _SLOW_SHARE) ** change.rounds <= alpha
-        and _halls_t(change) > _sequence_t(change.rounds, alpha)
-    )
+def discoveries(evidence: Floats) -> Counts:
+    """The e-BH procedure: the largest k for which k comparisons have evidence of 1/k or more."""
+    k = np.arange(1, evidence.shape[-1] + 1)
+    return np.asarray((k * (-np.sort(-evidence) >= 1 / k)).max(-1, initial=0))
 
 
 def time_to_look(rounds: int, builds: int) -> bool:
     """When each build has had each place equally often, unless that takes half as long again."""
     missing = -rounds % builds
-    return rounds >= MIN_ROUNDS and (missing == 0 or missing > rounds / 2)
+    return rounds >= _FIRST_LOOK and (missing == 0 or missing > rounds / 2)
 
 
-def looked_repeatedly(rounds: int, sequential: bool) -> bool:
-    """What ends before the first look was ended by the clock, and is judged only once."""
-    return sequential and rounds >= MIN_ROUNDS
+def needed_t(rounds: int) -> float:
+    """The |t| that gives a lone comparison its verdict, after so many adaptive rounds."""
+    if rounds < MIN_ROUNDS:
+        return critical_t(rounds, ALPHA)
+    return float(_sequence_t(np.array([rounds]), np.array([0]))[0])
 
 
-def critical_value(rounds: int, alpha: float, sequential: bool) -> float:
-    """The |t| that chance exceeds with probability alpha: in one look, or in any of them."""
-    if looked_repeatedly(rounds, sequential):
-        return _sequence_t(rounds, alpha)
-    return critical_t(rounds, alpha)
+def _sequence_t(rounds: Counts, borrowed: Counts) -> Floats:
+    """The |t| that chance exceeds in 5% of all runs, at any look, however many there are."""
+    df = np.maximum(rounds - 1, 1) + borrowed
+    return np.sqrt(df * np.expm1(2 * _boundary(rounds, borrowed, ALPHA) / (df + 1)))
 
 
-@cache
-def _sequence_t(rounds: int, alpha: float) -> float:
-    """The radius of Lai's sequence, in standard errors."""
-    first = MIN_ROUNDS
-    growth = first * math.log1p(_first_t(alpha) ** 2 / (first - 1)) + math.log(rounds / first)
-    return math.sqrt((rounds - 1) * math.expm1(growth / rounds))
+def _boundary(rounds: Counts, borrowed: Counts, level: float) -> Floats:
+    """Of Lai's (1976) martingale, for the log of (1 + t^2/df)^((df + 1)/2).
 
+    Cut off at this boundary and divided by its mean at the first look, it is an e-value.
+    """
 
-@cache
-def _first_t(alpha: float) -> float:
-    """The radius a at the first look: 2 (1 - F(a) + a f(a)) = alpha, for Student's F and f."""
-    df = MIN_ROUNDS - 1
-    peak = math.gamma((df + 1) / 2) / math.gamma(df / 2) / math.sqrt(df * math.pi)
-    low, high = 0.0, 1e6
-    while high - low > 1e-9 * high:
-        a = (low + high) / 2
-        density = peak * (1 + a * a / df) ** (-(df + 1) / 2)
-        low, high = (a, high) if 2 * (stdtr(df, -a) + a * density) > alpha else (low, a)
-    return high
+    def at_first(df: Counts) -> Floats:
+        return np.asarray(-(df + 1) / 2 * np.log(betaincinv(df / 2, 1.5, level)))
 
-
-def _halls_t(change: Estimate) -> float:
-    """|t| after Hall's transformation, which takes out the effect of skew."""
-    t = abs(change.mean) / change.error
-    bend = math.copysign(1, change.mean) * change.adjusted_skew / (3 * math.sqrt(change.rounds))
-    return t + bend * t * t + bend * bend * t * t * t / 3 + bend / 2
+    first = for_each(MIN_ROUNDS - 1 + borrowed, at_first)
+    return np.asarray(first + np.log(rounds / MIN_ROUNDS) / 2)
