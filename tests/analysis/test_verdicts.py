@@ -166,7 +166,7 @@ def test_enough_layout_rounds_alone_decide():
     ("patch", "factor", "words"),
     [
         (build("patch", origin="prebuilt"), 1.03, "cannot be relinked"),
-        (build("patch"), 1.03, "--layouts on"),
+        (build("patch"), 1.03, "not measured over link orders"),
         (build("patch"), 1.08, "below 10%"),
         (build("patch"), 1.12, None),
         (build("patch", origin="prebuilt"), 1.0, None),
@@ -187,9 +187,9 @@ def test_rounds_that_slow_the_server_give_no_times():
 
 def test_skew_and_limits_get_footnotes():
     cells = {"q": sides([1] * 10, [1.0] * 9 + [2])}
-    notes = only(finished(cells, reason="time limit")).notes
-    assert says(notes, "skewed")
-    assert says(notes, "resume RUN --max-time")
+    result = only(finished(cells, reason="time limit"))
+    assert says(result.notes, "skewed")
+    assert says(result.hints, "resume RUN --max-time")
 
 
 @pytest.mark.parametrize(

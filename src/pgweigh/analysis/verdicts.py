@@ -17,12 +17,15 @@ from pgweigh.analysis.values import Observation, Result, Verdict
 from pgweigh.model import BuildInfo, Manifest, Note
 from pgweigh.study.metrics import PERCENTILES
 
-NO_TIME = "No value: the time limit came first; `pgweigh resume RUN --max-time` gives more."
+NO_TIME = Note(
+    "No value: the time limit came first.",
+    hint="To measure the rest, run: pgweigh resume RUN --max-time 10m",
+)
 _STRONG_SKEW = 1.5
 _ROUND_TRIP = 0.001
-_ROUND_TRIP_NOTE = (
-    "Under 1 ms per execution: much of it is the client's round trip, which shrinks a change. "
-    "Give the statement more rows, or add -m cpu."
+_ROUND_TRIP_NOTE = Note(
+    "Under 1 ms per execution: much of it is the client's round trip, which shrinks a change.",
+    hint="To leave out the round trip, give the statement more rows, or add -m cpu",
 )
 _TIME_LIMITS = {"30s": 30, "2m": 120, "10m": 600, "1h": 3600, "8h": 8 * 3600}
 """Few, since the guess is rough, and so that rows share their notes."""
@@ -142,22 +145,22 @@ class PointResults:
             result = replace(result, ratio=comparison.ratio, interval=comparison.interval)
             if judgement:
                 result = _with_verdict(result, judgement.finding)
-                notes += map(Note, self._doubts(result, judgement, comparison.change.skew))
+                notes += self._doubts(result, judgement, comparison.change.skew)
                 if judgement.changed and cells.within_layout_effect(comparison):
-                    notes += map(Note, _layout_remarks(result, context.builds[0], build))
+                    notes += _layout_remarks(result, context.builds[0], build)
         else:
             sides = [cells.paired(counted, name, name) for name in names]
             result = _with_levels(result, sides[0], sides[1], None)
             # Where only this metric is missing, a note on the whole step is no reason for that.
             alone = not counted and step in self._measured_steps
             if not pairs and not any(note.metric or not alone for note in notes):
-                notes.append(Note(self._why_no_value()))
+                notes.append(self._why_no_value())
         if unfinished := dict.fromkeys(side.build for side in result.sides if side.lower_bound):
             text = f"The step never finished on {listed(unfinished)}; > marks the time it had run."
             notes.append(Note(text))
         outline = self.records.outline
         if _is_mostly_round_trip(result) and (outline is None or outline.round_trips):
-            notes.append(Note(_ROUND_TRIP_NOTE))
+            notes.append(_ROUND_TRIP_NOTE)
         if usage := self._usages.get(step):
             result = replace(result, calls=usage.calls)
             notes.append(Note(applications.on_row(usage)))
@@ -165,56 +168,54 @@ class PointResults:
             result = replace(result, cure=self._cures.get((step, build.name)))
         return replace(result, notes=texts(notes), warnings=loud_texts(notes), hints=hints(notes))
 
-    def _why_no_value(self) -> str:
+    def _why_no_value(self) -> Note:
         ending = self.records.ending
         if ending and ending.failure:
-            return f"No value: {ending.failure.message}"
+            return Note(f"No value: {ending.failure.message}")
         if ending and ending.reason == "time limit":
             return NO_TIME
-        return "No value: no round measured this on every side."
+        return Note("No value: no round measured this on every side.")
 
-    def _doubts(self, result: Result, judgement: Judgement, skew: float) -> Iterator[str]:
+    def _doubts(self, result: Result, judgement: Judgement, skew: float) -> Iterator[Note]:
         size, limit = abs(judgement.mean), math.log1p(result.threshold)
         if result.rounds == 1:
-            yield "One round gives no interval and no verdict: `pgweigh resume RUN --rounds 6`."
+            hint = "For a verdict, run: pgweigh resume RUN --rounds 6"
+            yield Note("One round gives no interval and no verdict.", hint=hint)
             return
         if result.ratio is not None and result.interval is None:
-            yield f"The {result.rounds} rounds differ too much for a useful interval."
+            yield Note(f"The {result.rounds} rounds differ too much for a useful interval.")
         if numbers := [pair.round.spec.index + 1 for pair in judgement.set_aside]:
-            which = (
-                f"Round {numbers[0]} is" if len(numbers) == 1 else f"Rounds {listed(numbers)} are"
-            )
-            yield f"{which} set aside: far from all others, as when a server is slow throughout."
+            which = f"Rounds {listed(numbers)} are" if numbers[1:] else f"Round {numbers[0]} is"
+            yield Note(f"{which} set aside: far from the rest, as when one server is slow.")
         if judgement.finding == "unclear":
             if size > max(judgement.half_width, limit):
-                yield _why_no_verdict(judgement)
+                yield Note(_why_no_verdict(judgement))
             elif size + judgement.half_width < limit:
-                yield "If rounds like those set aside are common, the change passes the threshold."
+                yield Note("If rounds like those set aside are common, the change is not small.")
             if result.metric not in PERCENTILES:  # no round is run for their sake
                 yield self._way_to_a_verdict(result, judgement)
         if abs(skew) > _STRONG_SKEW and judgement.half_width > limit / 4:
-            yield (
-                f"The rounds are strongly skewed (over {_STRONG_SKEW}): a few lie far out, so the "
-                "interval is rough. More rounds, or a quieter machine, would mend that."
-            )
+            yield Note("The rounds are skewed: a few lie far out, so the interval is rough.")
 
-    def _way_to_a_verdict(self, result: Result, judgement: Judgement) -> str:
+    def _way_to_a_verdict(self, result: Result, judgement: Judgement) -> Note:
         own = {(each.purpose, each.round) for each in result.observations}
         spent = sum(r.seconds for r in self.records.rounds if (r.spec.purpose, r.spec.index) in own)
         more = judgement.rounds_for_a_verdict - result.rounds
         seconds = more * spent / result.rounds if math.isfinite(more) else math.inf
         limit = next((text for text, enough in _TIME_LIMITS.items() if seconds <= enough), None)
         if not limit and judgement.half_width > math.log1p(result.threshold):
-            return (
-                "The noise is too large to tell how long a verdict would take; "
-                "`pgweigh resume RUN` with more --rounds narrows the interval."
+            rounds = 2 * max(10, len(self.records.rounds), self._context.manifest.fixed_rounds or 0)
+            return Note(
+                "The noise is too large to tell how long a verdict would take.",
+                hint=f"For narrower intervals, run: pgweigh resume RUN --rounds {rounds}",
             )
         if judgement.settled or not limit:
-            return (
-                f"The change is too near the {result.threshold * 100:g}% threshold, for its noise, "
-                "to call; run again with another --threshold."
+            return Note(
+                f"The change is too near the {result.threshold * 100:g}% threshold to call.",
+                hint="To decide a change near the threshold, run again with another --threshold",
             )
-        return f"A verdict may take {limit} more: `pgweigh resume RUN --max-time {limit}`."
+        hint = f"To decide the unclear rows, run: pgweigh resume RUN --max-time {limit}"
+        return Note("", hint=hint)
 
 
 def _why_no_verdict(judgement: Judgement) -> str:
@@ -227,18 +228,18 @@ def _why_no_verdict(judgement: Judgement) -> str:
     )
 
 
-def _layout_remarks(result: Result, baseline: BuildInfo, build: BuildInfo) -> Iterator[str]:
+def _layout_remarks(result: Result, baseline: BuildInfo, build: BuildInfo) -> Iterator[Note]:
     """For a small change."""
     if result.kind == "time" and not result.over_layouts and not same_code(baseline, build):
+        why, option = "it was not measured over link orders", "--layouts on"
         if not can_relink(baseline, build):
-            why = (
-                "prebuilt binaries cannot be relinked to rule that out (--cflags=-O2 compiles them)"
-            )
+            why, option = "prebuilt binaries cannot be relinked to rule that out", "--cflags=-O2"
         elif any(observation.purpose == "layout" for observation in result.observations):
-            why = "too few rounds with fresh link orders were run to rule that out (--layouts on)"
-        else:
-            why = "it was not measured over link orders (--layouts on)"
-        yield f"Code layout alone can cause a change below {cells.LAYOUT_EFFECT:.0%}; {why}."
+            why = "too few rounds with fresh link orders were run to rule that out"
+        yield Note(
+            f"Code layout alone can cause a change below {cells.LAYOUT_EFFECT:.0%}; {why}.",
+            hint=f"To rule out code layout, run again with {option}",
+        )
 
 
 def _observation(reading: cells.RoundSamples, names: tuple[str, str], counted: bool) -> Observation:

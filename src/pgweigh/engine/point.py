@@ -186,7 +186,9 @@ class Measurement:
                     return "time limit"
                 if finished.samples:
                     measured = {sample.step for sample in finished.samples}
-                    late = (Note(NO_TIME, row) for row in wanted.rows if row not in measured)
+                    late = (
+                        replace(NO_TIME, step=row) for row in wanted.rows if row not in measured
+                    )
                     self._keep(replace(finished, notes=(*finished.notes, *late)))
                 self._refuse_failed_steps()
                 raise performance.cut_by
