@@ -155,7 +155,8 @@ def _mean_of_queries(analysis: Analysis, build: str) -> Iterator[str]:
 
 
 def _troubles(analysis: Analysis) -> Iterator[str]:
-    if analysis.failures:
+    told = {result.point for result in analysis.results if result.failed_on}
+    if any(failure.point not in told for failure in analysis.failures):
         yield "Part of the run failed." if analysis.results else "The run failed."
     if failed := dict.fromkeys(check.name for check in analysis.checks if check.passed is False):
         yield f"Checks failed: {listed(failed)}."

@@ -238,8 +238,8 @@ def _growth(growth: Growth, kind: str, baseline: str, build: str) -> Iterator[st
 
     before, after = order(growth.baseline_exponent), order(growth.exponent)
     if growth.size > 1:
-        below = f"below about {growth.break_even or 0:,} it goes the other way"
-        rest = f", and {below}" * bool(growth.break_even)
+        turn = "that" if growth.break_even == growth.size else f"about {growth.break_even or 0:,}"
+        rest = f", and below {turn} it goes the other way" * bool(growth.break_even)
         yield f"The change starts at about {growth.size:,} {growth.dimension}{rest}."
     if before != after:
         noun = growth.dimension.removeprefix("more ")
