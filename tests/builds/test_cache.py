@@ -1,10 +1,12 @@
+import itertools
 import os
 import time
 
 import pytest
 
 from pgweigh import builds
-from pgweigh.builds.cache import RECORD, Entry, newest_release
+from pgweigh.builds import pruning
+from pgweigh.builds.cache import RECORD, Entry, lock, newest_release, note_use
 from pgweigh.errors import BadInput, RunFailed
 
 pytestmark = pytest.mark.usefixtures("own_cache")
@@ -82,3 +84,49 @@ def test_the_newest_release_is_asked_for_daily_and_the_cache_serves_offline(monk
     tomorrow = time.time() + DAY
     monkeypatch.setattr(time, "time", lambda: tomorrow)
     assert newest_release("release", "16", lambda: "16.10") == "16.10"
+
+
+def test_over_its_size_the_cache_loses_idle_builds_before_older_work_trees(monkeypatch):
+    for name, age in (("tree-1", 9), ("build-busy", 8), ("build-old", 3), ("build-new", 1)):
+        add(name, age)
+    with lock("build-busy.use", shared=True):
+        for size, left in (("350kB", {"tree-1", "build-new"}), ("250kB", {"tree-1"}), ("1kB", ())):
+            monkeypatch.setenv("PGWEIGH_CACHE_SIZE", size)
+            pruning.keep_cache_within_size()
+            assert set(names(builds.list_cache())) == {"build-busy", *left}
+
+
+def test_a_folder_that_only_grows_loses_the_files_that_were_not_used_for_longest(monkeypatch):
+    add("build-a", 9)
+    with Entry("counting-x").use_as_folder("objects") as folder:
+        for number, suffix in itertools.product(range(20), (".o", ".unit")):
+            (file := folder / f"{number}{suffix}").write_bytes(b"x" * 40_960)
+            os.utime(file, (0, number))
+        note_use(folder / "0.o")
+    monkeypatch.setenv("PGWEIGH_CACHE_SIZE", "1MB")
+    pruning.keep_cache_within_size()
+    assert sorted(path.name for path in folder.iterdir()) == ["0.o", "0.unit", "19.o", "19.unit"]
+    assert Entry("build-a").record()
+
+
+def test_sizes_are_measured_once_and_a_folders_again_after_a_while(monkeypatch):
+    add("build-a")
+    with Entry("counts-x").use_as_folder("counts"):
+        pruning.keep_cache_within_size()
+    walked = []
+    monkeypatch.setattr(pruning, "_disk_usage", lambda path: walked.append(path.name) or 0)
+    pruning.keep_cache_within_size()
+    assert walked == []
+    monkeypatch.setattr(pruning, "_REMEASURE_SECONDS", 0)
+    pruning.keep_cache_within_size()
+    assert walked == ["counts-x"]
+
+
+def test_a_new_build_makes_room_for_itself(tiny_make, output, monkeypatch):
+    add("build-idle")
+    monkeypatch.setenv("PGWEIGH_CACHE_SIZE", "much")
+    with pytest.raises(BadInput, match='PGWEIGH_CACHE_SIZE: "much" is not a size'):
+        output(tiny_make.spec())
+    monkeypatch.setenv("PGWEIGH_CACHE_SIZE", "50kB")
+    assert output(tiny_make.spec()) == 101
+    assert "build-idle" not in names(builds.list_cache())

@@ -15,6 +15,7 @@ from pgweigh.builds.compiling import Compilation, compiled_tree
 from pgweigh.builds.extensions import with_own_extensions
 from pgweigh.builds.meter import Status, show_nothing
 from pgweigh.builds.plan import BuildPlan, Compiled, plan_builds
+from pgweigh.builds.pruning import cache_size, keep_cache_within_size
 from pgweigh.builds.recipe import System
 from pgweigh.study.build_model import BuildSpec, Source
 
@@ -60,11 +61,16 @@ def _open_compiled(
 ) -> Iterator[Build]:
     entry, recipe = compiled.entry, compiled.recipe
 
+    if is_new := not entry.record():
+        cache_size()  # a bad one is refused before the compile
+
     def fill(directory: Path) -> Record:
         with compiled_tree(compiled.source, recipe, spec.name, say, status) as compilation:
             return _install(compilation, compiled, directory)
 
     with entry.use(fill, say) as record:
+        if is_new:
+            keep_cache_within_size()
         build = installation.make_build(
             spec,
             entry.path / "install",

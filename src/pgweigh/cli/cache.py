@@ -17,6 +17,7 @@ _DEFAULT_AGE = "30d"
 def list_entries() -> None:
     """Show what is cached, the most recently used first."""
     from pgweigh.builds import list_cache
+    from pgweigh.builds.pruning import cache_size
     from pgweigh.study import describe_size
 
     items = list_cache()
@@ -29,7 +30,8 @@ def list_entries() -> None:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.last_used))
         what = item.description + (" (in use)" if item.in_use else "")
         lines.append(f"{used}  {describe_size(item.bytes):>9}  {item.kind:{width}}  {what}")
-    lines.append(f"{describe_size(sum(item.bytes for item in items))} in {items[0].path.parent}")
+    total, most = describe_size(sum(item.bytes for item in items)), describe_size(cache_size())
+    lines.append(f"{total} in {items[0].path.parent}; PGWEIGH_CACHE_SIZE allows {most}")
     show("\n".join(lines))
 
 

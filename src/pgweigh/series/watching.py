@@ -21,6 +21,7 @@ import psutil
 
 from pgweigh import hardware, process
 from pgweigh.builds.cache import cache_dir, make_directory
+from pgweigh.builds.pruning import cache_size, keep_cache_within_size
 from pgweigh.cluster import procfs
 from pgweigh.cluster.workspace import scratch_parent
 from pgweigh.deadline import Deadline
@@ -61,6 +62,8 @@ LIMITS = Limits()
 def attempt(job: Job, progress: Progress, wanted: Deadline | None = None) -> Outcome:
     """It is given up when `wanted` ends."""
     with contextlib.ExitStack() as stack:
+        cache_size()  # a bad one is refused before the work
+        stack.callback(keep_cache_within_size)
         job.path.parent.mkdir(parents=True, exist_ok=True)
         # All that the child makes lies in these, so that it goes however the child ends.
         places = scratch_parent(), make_directory(cache_dir() / "jobs", 0o700), job.path.parent
