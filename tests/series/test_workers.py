@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from support import dask_scheduler, dask_worker, wait_for, wait_until_gone
 
 import pgweigh
 from pgweigh.builds import CompileFailed, DoesNotApply, cache_dir, list_cache, plan_builds
+from pgweigh.engine import cpus
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.restoring import kept_study
 from pgweigh.errors import BadInput, OutOfTime, RunFailed
@@ -72,8 +74,8 @@ class Heard(Progress):
         self.lines.append(text)
 
 
-def job(tmp_path, *builds, name="job", sandboxed=True, **choices):
-    options = pgweigh.Options(rounds=2, threshold=0.5, layouts="off")
+def job(tmp_path, *builds, name="job", sandboxed=True, max_time=None, **choices):
+    options = pgweigh.Options(rounds=2, threshold=0.5, layouts="off", max_time=max_time)
     study = review_study(builds, only=["plan-cache"], options=options, **choices)
     return Job(name, study, Scope("first look"), "a command", tmp_path / "out" / name, sandboxed)
 
@@ -147,7 +149,7 @@ def test_only_without_the_sandbox_does_a_build_reach_the_users_things(
 
 def test_a_patch_is_reviewed_in_the_sandbox_and_leaves_an_ordinary_run(tmp_path):
     path = write_patch(tmp_path / "a.patch", lambda text: with_work(text, 1234))
-    own, heard = job(tmp_path, "18", f"p=18+{path}", cflags="-O0"), Heard()
+    own, heard = job(tmp_path, "18", f"p=18+{path}", cflags="-O0", max_time=5), Heard()
     (outcome,) = outcomes(own, progress=heard)
     assert outcome.error is None
     assert 0 < outcome.measuring_seconds < outcome.seconds
@@ -181,7 +183,8 @@ def test_a_stale_patch_or_a_comment_compiles_nothing_and_a_broken_baseline_is_bl
 @pytest.mark.parametrize(
     ("recipe", "limit", "words"),
     [
-        ("sleep 7654321", "building", "was stopped after 1 s of building"),
+        ("sleep 7654321", "building", "was stopped after 0 s of building"),
+        ("sleep 7654321", "silence", "made no progress for 2 s"),
         ("perl -e '$$a = \"x\" x 4e8; sleep 7654321'", "memory", "of memory"),
         ("fallocate -l 1200M big && sleep 7654321", "disk", "before it filled the disk"),
     ],
@@ -189,14 +192,15 @@ def test_a_stale_patch_or_a_comment_compiles_nothing_and_a_broken_baseline_is_bl
 def test_a_build_that_takes_too_much_is_ended(tmp_path, monkeypatch, recipe, limit, words):
     monkeypatch.setenv("PGWEIGH_SCRATCH", "/var/tmp")
     values = {
-        "building": 1,
+        "building": 0.1,
+        "silence": 2,
         "memory": 5e8 / watching.hardware.usable_memory(),
         "disk": 1e9 / shutil.disk_usage("/var/tmp").free,
     }
     monkeypatch.setattr(watching, "LIMITS", watching.Limits(**{limit: values[limit]}))
     (outcome,) = outcomes(running(tmp_path, recipe, sandboxed=False))
     assert words in outcome.error.message
-    assert isinstance(outcome.error, OutOfTime) == (limit == "building")
+    assert isinstance(outcome.error, OutOfTime) == (limit in ("building", "silence"))
     assert not any((tmp_path / "out").iterdir())
 
 
@@ -214,10 +218,12 @@ def sleepers(pid):
     return found
 
 
-def test_nothing_outlives_a_killed_queue(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_outlives_a_killed_queue(tmp_path, number):
     own = running(tmp_path, "setsid sleep 7654321")
     program = (
-        "import pickle, sys; from pgweigh.series import watching as w;"
+        "import pickle, signal, sys; from pgweigh.series import watching as w;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "w.attempt(pickle.load(sys.stdin.buffer), w.Progress())"
     )
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as queue:
@@ -227,9 +233,19 @@ def test_nothing_outlives_a_killed_queue(tmp_path):
             wait_for(lambda: sleepers(queue.pid))
             family = psutil.Process(queue.pid).children(recursive=True)
         finally:
-            queue.kill()
+            queue.send_signal(number)
     wait_until_gone(family)
     assert not own.path.exists()
+    assert any(own.path.parent.iterdir()) == (number == signal.SIGKILL)
+
+
+def test_a_sandbox_measures_on_the_cpu_that_was_claimed_for_it(monkeypatch):
+    namespace = uuid.uuid4()
+    monkeypatch.setattr(cpus, "_address", lambda cpu: f"\0{namespace}-{cpu}")
+    order = cpus.hardware.TOPOLOGY.best_first()
+    for claim in (cpus.Claim(order[-1], shared=False), cpus.Claim(order[0], shared=True)):
+        with cpus.leaving_only(claim), cpus.claim_cpu() as inside:
+            assert inside == claim
 
 
 def test_a_job_survives_its_worker_and_comes_back_with_its_commit(tmp_path):

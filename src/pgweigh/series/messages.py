@@ -46,7 +46,7 @@ class Relay(Progress):
 
     def status(self, text: str, seconds_left: float | None = None) -> None:
         self._note_stage()
-        self.tell("status", text, seconds_left)
+        self.tell("status", text, None if seconds_left is None else float(seconds_left))
 
     def _note_stage(self) -> None:
         if not self._is_measuring and self.run and RunDirectory.exists(self.run):
@@ -67,7 +67,7 @@ def pass_on(message: list[Any], progress: Progress) -> None:
     match message:
         case ["say", str(text)]:
             progress.say(printable(text))
-        case ["status", str(text), float() | int() | None as left]:
+        case ["status", str(text), float() | None as left]:
             progress.status(printable(text), left)
 
 

@@ -33,7 +33,8 @@ from pgweigh.study.model import rewritten
 
 _RUN = Path("/pgweigh-run")
 _EXTENSIONS = Path("/pgweigh-extensions")
-_MOST_LINES = 200
+_MOST_TALK = 16 << 20
+"""Characters of progress, which may go into a log."""
 
 
 def review_in_sandbox(
@@ -86,7 +87,7 @@ def _ended_at_exit(bwrap: process.Process) -> Iterator[None]:
 
 def _serve(line: Connection, sources: list[SourceTree], relay: messages.Relay) -> bool:
     """Whether the review came to its end. It gets the files of its sources, but no repository."""
-    lines = 0
+    talk = 0
     while message := messages.receive(line):
         match message:
             case ["read", int(number), list(paths)] if 0 <= number < len(sources):
@@ -105,8 +106,7 @@ def _serve(line: Connection, sources: list[SourceTree], relay: messages.Relay) -
             case ["done"]:
                 return True
             case _:
-                lines += message[0] == "say"
-                if message[0] != "say" or lines < _MOST_LINES:
+                if (talk := talk + len(str(message))) < _MOST_TALK:
                     messages.pass_on(message, relay)
     return False
 
