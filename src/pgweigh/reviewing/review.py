@@ -34,6 +34,8 @@ _SURVEY_SHARE = 0.65
 """Of --max-time."""
 _SECONDS_FOR_A_SUSPECT = 15
 _LEAST_SECONDS = 45
+_SECONDS_IN_A_FIRST_LOOK = {True: 25, False: 6}
+"""For a suspect, by whether there is any sign yet that it has changed."""
 
 
 def describe_review(study: Study) -> str:
@@ -118,7 +120,8 @@ def _carry_out(
                 else max(_LEAST_SECONDS, _SECONDS_FOR_A_SUSPECT * len(suspects))
             )
         if scope and scope.depth != "whole" and seconds:
-            seconds = min(seconds, _SECONDS_FOR_A_SUSPECT * (len(suspects) + 1))
+            own = (bool(each.counts or each.plans or each.earlier) for each in suspects.values())
+            seconds = min(seconds, sum(_SECONDS_IN_A_FIRST_LOOK[each] for each in own))
         study = _study_of(run, list(suspects.values()), seconds, directory.path / STATISTICS)
         run.progress.say(f"Timing {len(suspects)} case{'s' * (len(suspects) > 1)}")
         if scheduler:

@@ -41,8 +41,9 @@ _PHASES = {
 }
 """Each one's share of the time that is left, and its seconds without --max-time."""
 _FIRST_LOOK = {
-    "sweep": (0.7, math.inf),
-    "corpus": (0.5, 30),
+    "sweep": (0.7, 15),
+    "whole sweep": (0.7, math.inf),
+    "corpus": (0.5, 12),
     "again": (0.4, 6),
     "seeds": (0.4, 5),
     "search": (0.01, 0),
@@ -81,7 +82,9 @@ def survey(
         batches = sorted(batches_for(run, number, suite), key=lambda b: -_affinity(b, bench))
         with open_folder() as folder:
             store = folder, run.snapshots.checksums
-            swept = sweep(bench, batches, store, phase("sweep"), run.progress)
+            # A move that is not counted now is lost to the history.
+            name = "whole sweep" if scope.keeps_moves and scope.depth != "whole" else "sweep"
+            swept = sweep(bench, batches, store, phase(name), run.progress)
         counted |= {batch.key: batch for batch in swept.counted}
         if not (swept.counted or swept.left_out or (bench.change and bench.change.functions)):
             note(no_code_note([bench.new.name]))
