@@ -127,7 +127,9 @@ def _carry_out(
     directory = Path(out).absolute()
     try:
         with open_ledger(directory, kind) as ledger:
-            planner = plan(ledger)
+            earlier, planner = ledger.header, plan(ledger)
+            if earlier and ledger.reviewed and earlier.options != planner.options:
+                progress.say("The options have changed, so every entry is reviewed again.")
             timeline = planner.timeline if isinstance(planner, History) else None
 
             def publish() -> None:

@@ -57,24 +57,20 @@ class History(Planner):
     def _between(self, first: str, last: str) -> tuple[str, ...]:
         return tuple(commit.id for commit in commits_between(self.repository, first, last)[1:])
 
-    def _leads_to(self, first: str, last: str) -> bool:
-        arguments = "merge-base", "--is-ancestor", first, last
-        return git(self.repository, *arguments, check=False).status == 0
-
     def _earliest(self, first: str, last: str, text: str) -> str:
         """A range that slides, as master~50..master does, adds to the history."""
-        if not self._leads_to(first, last):
+        if not self.leads_to(first, last):
             hint = "Give the older commit first. For two branches, start from their git merge-base."
             raise BadInput(f'the start of "{text}" is not an ancestor of its end', hint=hint)
         known = self.ledger.header.start if self.ledger.header and self.ledger.reviewed else first
-        if not (find_commit(self.repository, known) and self._leads_to(known, last)):
+        if not (find_commit(self.repository, known) and self.leads_to(known, last)):
             raise BadInput(
                 f"this history starts at {known[:10]}, which is not an ancestor of {last[:10]}",
                 detail="The branch was rewritten, or this is another one.",
                 hint="Begin a new history with another --out.",
                 where=str(self.ledger.directory),
             )
-        return known if self._leads_to(known, first) else first
+        return known if self.leads_to(known, first) else first
 
     def _changes(self, last: str) -> Iterator[str]:
         if not (known := self.ledger.header) or not self.ledger.reviewed:
@@ -84,10 +80,8 @@ class History(Planner):
                 f"The compiler changed from {known.compiler} to {self.compiler}. Both sides of "
                 "each comparison come from one compiler, so that shows as no change."
             )
-        if known.options != self.options:
-            yield "The options changed, so every commit is reviewed again."
         end = known.names[-1] if known.names else last
-        if not (self._leads_to(end, last) or self._leads_to(last, end)):
+        if not (self.leads_to(end, last) or self.leads_to(last, end)):
             gone = len(set(known.names) - set(self._names))
             yield f"The branch was rewritten, and the history lost {gone} of its commits."
 

@@ -98,6 +98,10 @@ class Planner(abc.ABC):
         assert path
         return path
 
+    def leads_to(self, first: str, last: str) -> bool:
+        arguments = "merge-base", "--is-ancestor", first, last
+        return git(self.repository, *arguments, check=False).status == 0
+
     def described(self, commit: str) -> tuple[str, str, str]:
         """Its subject, author and date."""
         form = "--format=%s%x00%an%x00%cI"

@@ -38,6 +38,7 @@ class Queue(Planner):
         self._revisions = {name: _digest_of(path) for name, path in self._patches.items()}
         self._revisions |= {name: tip for each in refs for name, tip in self._branches(each)}
         refuse_too_many(len(self._revisions), "entries", _FEWER)
+        self._leads_to_base = functools.cache(lambda commit: self.leads_to(commit, self._commit))
         self._in_headers: set[str] = set()
         self.begin(self.header("queue", self.base.name, tuple(self._revisions)))
 
@@ -69,8 +70,14 @@ class Queue(Planner):
 
     def _is_current(self, name: str) -> bool:
         record = self.ledger.reviewed.get(name)
-        is_same = record is not None and record.revision == self._revisions[name]
-        return is_same and record is not None and self.stands(record, self._tried_with)
+        return (
+            record is not None and record.revision == self._revisions[name] and self._holds(record)
+        )
+
+    def _holds(self, record: Reviewed) -> bool:
+        """A base may move on, but another branch is another base."""
+        is_other = self._commit and record.run and not self._leads_to_base(record.baseline)
+        return self.stands(record, self._tried_with) and not is_other
 
     @functools.cached_property
     def _drafts(self) -> dict[str, Reviewed]:
@@ -119,8 +126,9 @@ class Queue(Planner):
         if any((diff.new or "").endswith((".h", ".dat")) for diff in diffs):
             self._in_headers.add(draft.name)
         subject, author = _heading(path)
-        baseline = "" if self.base.extensions else self._commit
-        return replace(draft, baseline=baseline or self.base.name, subject=subject, author=author)
+        return replace(
+            draft, baseline=self._commit or self.base.name, subject=subject, author=author
+        )
 
     def _of_branch(self, draft: Reviewed) -> Reviewed:
         tip, repository = resolve(self.repository, draft.revision), self.repository
@@ -129,7 +137,7 @@ class Queue(Planner):
         diff = git(repository, "diff-tree", "-p", "--full-index", base, tip).stdout
         content = git(repository, "patch-id", "--stable", feed=diff).text.partition(" ")[0]
         known = self.ledger.reviewed.get(draft.name)
-        if known and known.run and known.content == content and self.stands(known, ""):
+        if known and known.run and known.content == content and self._holds(known):
             return replace(known, revision=draft.revision)
         changed = items(git(repository, "diff-tree", "-r", "-z", "--name-only", base, tip))
         if any(path.endswith((".h", ".dat")) for path in changed):
