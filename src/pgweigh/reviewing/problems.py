@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pgweigh.cases.statements import names_in
 from pgweigh.compare import (
     Difference,
@@ -21,6 +23,9 @@ _ENDLESS = 20
 """So many times the baseline's work, when it was cancelled."""
 _TELL_OF_THE_BUILD = {"explain", "version", "pg_relation_size", "pg_total_relation_size"}
 """A patch may well change what these say."""
+_ROUTINE = re.compile(
+    r"(?i)\bcreate\s+(?:or\s+replace\s+)?(?:function|procedure)\s+(?:\w+\.)?(\w+)"
+)
 
 
 def may_be_a_problem(lead: Lead, bench: Bench) -> bool:
@@ -37,8 +42,18 @@ def may_be_a_problem(lead: Lead, bench: Bench) -> bool:
     return not (
         any(name.startswith("explain") or name in _TELL_OF_THE_BUILD for name in names_in(sql))
         or (is_reordered and not is_ordered(sql[slice(*main_span(sql))]))
-        or (lead.pair.has_new_plan and leaves_choice(sql))
+        or (lead.pair.has_new_plan and (leaves_choice(sql) or _may_print_a_plan(lead)))
     )
+
+
+def _may_print_a_plan(lead: Lead) -> bool:
+    """Through a routine of its script that runs EXPLAIN: one that it calls, or a trigger's."""
+    called = names_in(lead.batch.parts[lead.index].sql)
+    for part in lead.batch.parts[: lead.index]:
+        own = names_in(part.sql) if (routine := _ROUTINE.search(part.sql)) else ()
+        if routine and "explain" in own and (routine[1].lower() in called or "trigger" in own):
+            return True
+    return False
 
 
 def skipped(lead: Lead, bench: Bench) -> Problem | None:
