@@ -116,7 +116,8 @@ def keep_cache_within_size() -> None:
 
 def _measured(earlier: dict[str, list[float]]) -> tuple[dict[str, list[float]], dict[str, float]]:
     """By entry, its size and when that was measured; and its last use."""
-    known, used, now = {}, {}, time.time()
+    known: dict[str, list[float]] = {}
+    used, now = {}, time.time()
     for path in Entry("").path.iterdir():
         name = path.name
         try:
