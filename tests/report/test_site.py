@@ -48,8 +48,8 @@ def test_a_reply_is_the_text_report_after_what_the_review_cannot_know(site):
     report = render(review(changed), "text")
     assert site.text(page_of(1, "txt")) == report
     fix, included, rest = site.text(page_of(3, "txt")).split("\n\n", 2)
-    assert f"fixed by {commit(4)[:11]} (Change number 4)" in fix
-    assert (commit(2)[:11] in included, rest) == (True, report)
+    assert f"fixed by {commit(4)[:10]} (Change number 4)" in fix
+    assert (commit(2)[:10] in included, rest) == (True, report)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_reply_of_a_creep_has_its_growth_timing_commits_and_sql(site, ratio,
     reply = site.text("entries/creep-1.txt")
     assert max(map(len, reply.splitlines())) <= 72
     parts = ('"count(*)" takes 5.1% more instructions', words, "select count(*) from t;")
-    for part in (*parts, f"+0.50% {commit(7)[:11]} (Change number 7)"):
+    for part in (*parts, f"+0.50% {commit(7)[:10]} (Change number 7)"):
         assert part in " ".join(reply.split())
 
 

@@ -18,7 +18,7 @@ from pgweigh.report.site.privacy import Censor
 from pgweigh.report.table import metric_title
 from pgweigh.series.values import Creep, Entry, Series
 
-_HASH = re.compile(r"\b([0-9a-f]{11})[0-9a-f]{29}(?:[0-9a-f]{24})?\b")
+_HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{30}(?:[0-9a-f]{24})?\b")
 
 
 class Mention(NamedTuple):
@@ -157,6 +157,8 @@ def percent(ratio: float) -> str:
     """A change that is too small for one decimal gets two."""
     if ratio > 2:
         return f"{ratio:,.1f}x"
+    if abs(ratio - 1) < 0.00005:
+        return "0%"
     return f"{ratio - 1:+.{1 if abs(ratio - 1) >= 0.01 else 2}%}"
 
 

@@ -10,6 +10,7 @@ from pgweigh.report.site.templates import fill, visible
 
 _TICKS = 4
 _METRICS = {
+    "extension_instructions": "Own instructions",
     "memory": "Peak memory",
     "kept_bytes": "Memory kept",
     "wal_bytes": "WAL bytes",
@@ -37,6 +38,7 @@ def render_index(contents: Contents) -> str:
             if entry.since and (entry.since.fixed or entry.since.remain or entry.since.new)
         ],
         rows=[(each, contents.mention(each.name), contents.outcome(each)) for each in entries],
+        is_measured=any(each.status in ("regression", "gain", "nothing found") for each in entries),
         first_looks=sum(entry.first_look for entry in entries),
         waiting=[contents.mention(name).label for name in series.waiting],
         notes=[censor.prose(note) for note in series.notes],
