@@ -19,7 +19,7 @@ from pgweigh.engine.dry_run import describe_study
 from pgweigh.engine.history import earlier_runs, find_run, is_bundle, new_run_path
 from pgweigh.engine.loop import unfinished
 from pgweigh.engine.manifest import hash_inputs, refuse_changed_inputs
-from pgweigh.engine.packing import Packed, write_bundle
+from pgweigh.engine.packing import Packed, for_a_page, write_bundle
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.restoring import kept_study
 from pgweigh.engine.runs import resume_run, start_run
@@ -76,7 +76,10 @@ class Run:
         ]
 
     def report(self, format: str = "text") -> str:
-        """As text, markdown, json, csv or html."""
+        """As text, markdown, json, csv or html. A review's page holds its bundle."""
+        if format == "html" and self.analysis.review:
+            data, enclosure = for_a_page(RunDirectory.open(self.directory), self.data)
+            return render(analyse(data), format, enclosure)
         return render(self.analysis, format)
 
     def bundle(self, path: PathLike, *, with_data: bool = False) -> Packed:

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pgweigh.analysis import analyse
+from pgweigh.api import Run
 from pgweigh.report import render
 
 PATIENCE_MS = 60_000
@@ -72,8 +73,9 @@ def show(request, tmp_path):
     complaints.clear()
 
     def open_report(data, drawn=True):
+        html = data.report("html") if isinstance(data, Run) else render(analyse(data), "html")
         file = tmp_path / "report.html"
-        file.write_text(render(analyse(data), "html"), encoding="utf-8")
+        file.write_text(html, encoding="utf-8")
         page.goto(file.as_uri())
         if drawn:
             expect(page.locator("body[data-drawn]"), str(complaints)).to_be_attached()

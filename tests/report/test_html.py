@@ -9,6 +9,7 @@ import pytest
 from made_up_runs import POINT, build, finished, near, never_finished, rounds, run
 from playwright.sync_api import expect
 
+import pgweigh
 from pgweigh.analysis import analyse
 from pgweigh.model import (
     CheckResult,
@@ -127,27 +128,27 @@ def test_the_forest_plot_puts_each_change_beside_its_row_on_a_log_scale(show):
     page = show(patch_run())
     assert page.locator("section:visible").first.get_attribute("id") == "results"
     page.select_option("#results select", label="In the run's order")
-    marks = centres(page.locator("#results .points_marks path"))
+    marks = centres(page.locator("#results .mark"))
     lines = centres(page.locator("tr.result"))
     assert [y for _, y in marks] == pytest.approx([y for _, y in lines[:4]], abs=2)
     halved, level, doubled, _ = (x for x, _ in marks)
     assert level - halved == pytest.approx(doubled - level, abs=1)
     assert doubled - level > 50
-    band = page.locator("#results .bands_marks path").first.bounding_box()
+    band = page.locator("#results .band").first.bounding_box()
     assert band["x"] + band["width"] / 2 == pytest.approx(level, abs=1)
     assert band["width"] == pytest.approx(2 * math.log2(1.02) * (doubled - level), abs=0.5)
     noisy = analyse(patch_run()).results[3].interval
-    bar = page.locator("#results .intervals_marks line").nth(3)
+    bar = page.locator("#results .interval").nth(3)
     span = math.log2(noisy[1] / noisy[0]) * (doubled - level)
-    assert float(bar.get_attribute("x2")) == pytest.approx(span, abs=1)
-    assert page.locator("#results .arrows_marks text").all_text_contents() == ["→"]
+    assert bar.evaluate("n => n.getBBox().width") == pytest.approx(span, abs=1)
+    assert page.locator("#results .arrow").all_text_contents() == ["→"]
 
 
 def test_verdicts_differ_in_word_and_shape_and_follow_the_colour_scheme(show):
     page = show(patch_run())
     words = page.locator("tr.result td:last-child > :first-child").all_text_contents()
     assert words == ["worse", "slower", "faster", "same", "unclear"]
-    marks = page.locator("#results .points_marks path")
+    marks = page.locator("#results .mark")
     looks = marks.evaluate_all(
         "ns => ns.map(n => n.getAttribute('d') + (n.getAttribute('fill') == 'var(--paper)'))"
     )
@@ -185,7 +186,7 @@ def test_rounds_plans_warnings_checks_and_the_command_are_shown(show):
 
     assert "The rows differ." in page.inner_text("#alerts")
     assert "indent on patch" in page.inner_text("#alerts")
-    assert "2 files would change; see indent.diff" in page.inner_text("#checks")
+    assert "2 files would change" in page.inner_text("#checks")
     assert "pgweigh run test.sql -b master -b patch" in page.inner_text("#setup")
     assert "Example CPU" in page.inner_text("#setup")
 
@@ -207,13 +208,28 @@ def test_the_flame_graph_compares_times_and_can_be_zoomed_and_searched(show):
 
     page.fill("#profiles .search", "NODE")
     assert page.locator(".flame rect[fill='var(--found)']").count() == 2
-    assert page.inner_text("#profiles output") == "2 frames; with callees master: 2 s, patch: 0"
+    assert (
+        page.inner_text("#profiles .tools output") == "2 frames; with callees master: 2 s, patch: 0"
+    )
     page.fill("#profiles .search", "(")
-    assert page.inner_text("#profiles output") == "No frame matches."
+    assert page.inner_text("#profiles .tools output") == "No frame matches."
 
     page.select_option("#profiles select", label="Widths: patch")
     assert width_of(page, "heap_insert") == pytest.approx(unchanged)
     assert width_of(page, "main") == pytest.approx(whole * 1500 / 3500)
+
+
+def test_the_patched_function_stands_out_though_its_time_is_the_same(show):
+    name = "master+v3-0001-Add-a-cache.patch"
+    stacks = {f"{TRUNK};heap_insert": 900, f"{TRUNK};lookup": 300}
+    changed = {name: ("inlined", "lookup")}
+    records = profiles("q", {"master": stacks, name: stacks})
+    page = show(run(records, ["master", name], changed_functions=changed))
+    fills = [frame(page, name).get_attribute("fill") for name in ("◆ lookup", "heap_insert")]
+    assert fills == ["var(--frame-patched)", "var(--frame)"]
+    page.click(".patched >> text=lookup")
+    assert page.inner_text("#profiles .tools output").startswith("1 frame;")
+    assert page.text_content("#profiles details code") == "inlined"
 
 
 def test_a_machine_that_drifts_colours_no_frame(show):
@@ -263,8 +279,8 @@ def test_markup_stays_text_everywhere(show):
     for part in ("alerts", "results", "sweeps", "rounds", "profiles", "plans", "checks", "setup"):
         assert MARKUP in page.inner_text(f"#{part}")
     assert page.text_content("#sweeps .role-axis-label text").startswith("SELECT '</script><b>'")
-    for part in ("results", "sweeps", "rounds"):
-        page.locator(f"#{part} .points_marks path").last.hover()
+    for marks in ("#results .mark", "#sweeps .points_marks path", "#rounds .points_marks path"):
+        page.locator(marks).last.hover()
         assert MARKUP in page.inner_text("#tooltip")
         assert page.locator("b, img").count() == 0
     frame(page, function).hover()
@@ -278,7 +294,7 @@ def test_five_thousand_cells_fit_a_mail_and_open_with_the_regressions(show, tmp_
     steps = page.locator("tr.result .step")
     assert steps.all_text_contents()[:2] == ["SELECT 33 FROM t", "SELECT 44 FROM t"]
     assert steps.count() == 40
-    assert page.locator("svg.marks").count() == 1 + 6 + 6
+    assert page.locator("svg.marks").count() == 6 + 6
     page.click("#results >> text=Next")
     assert page.inner_text("#results .pager").startswith("41 to 80 of 5000")
     page.click("#results >> text=1 slower")
@@ -304,8 +320,7 @@ def test_missing_zero_negative_and_wild_values_are_drawn_without_complaint(show)
 
 def test_a_build_that_never_finished_shows_bounds_and_an_arrow(show):
     page = show(run(never_finished(finished({"q": {"master": [0.16], "patch": [6.5]}}), "patch")))
-    expect(page.locator("tr.result")).to_contain_text(re.compile("160 ms>6.50 s>40xslower"))
-    expect(page.locator(".forest .chart")).to_contain_text("→")
+    expect(page.locator("tr.result")).to_contain_text("160 ms>6.50 s>40x→slower")
 
 
 def test_a_build_measured_alone_has_values_but_no_verdicts(show):
@@ -329,6 +344,17 @@ def test_a_real_run_is_drawn(tab, weigh):
     assert complaints == []
 
 
+def test_a_query_that_failed_on_one_build_says_so_and_comes_first(show, short_rounds, tmp_path):
+    (queries := tmp_path / "queries").mkdir()
+    (queries / "a.sql").write_text("select 1;")
+    (queries / "b.sql").write_text("select 1 / current_setting('my.n')::int;")
+    builds, options = ["old=18,my.n=1", "new=18,my.n=0"], pgweigh.Options(rounds=1)
+    page = show(pgweigh.run(queries, builds=builds, options=options, out=tmp_path / "run"))
+    assert page.locator("tr.result .outcome").first.inner_text().startswith("failed on new")
+    assert page.locator("#results .tools button").first.inner_text() == "1 failed on new"
+    assert "division by zero" in page.inner_text("#results")
+
+
 def test_without_scripts_the_text_report_is_shown(browser):
     page = browser.new_page(java_script_enabled=False)
     page.set_content(render(analyse(patch_run()), "html"))
@@ -341,7 +367,7 @@ def test_a_report_holds_only_the_libraries_it_uses_and_is_the_same_each_time(sho
     checked = run([CheckResult("regress", "patch", True, "231 of 231")])
     runs = (checked, swept({1: 1, 2: 2}), patch_run())
     checks, charts, flames = (render(analyse(data), "html") for data in runs)
-    assert len(checks) < 20_000 and "<script" not in checks
+    assert len(checks) < 25_000 and "<script" not in checks
     assert len(charts) + 25_000 < len(flames) < 500_000
     assert flames == render(analyse(patch_run()), "html")
     assert "231 of 231" in show(checked, drawn=False).inner_text("#checks")

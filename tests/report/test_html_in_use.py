@@ -1,10 +1,12 @@
 """What a reader does with the HTML report: with a mouse, a keyboard or a finger."""
 
+from dataclasses import replace
+
 import pytest
 from made_up_runs import finished, near, rounds, run
 from playwright.sync_api import expect
 
-from pgweigh.model import Point, Profile
+from pgweigh.model import Point, Profile, QueryPlan
 
 in_both = pytest.mark.parametrize("show", ["tab", "firefox_tab"], indirect=True)
 on_a_phone = pytest.mark.parametrize("show", ["phone_tab"], indirect=True)
@@ -128,7 +130,74 @@ def test_a_phone_shows_statement_change_and_verdict_together_and_takes_taps(show
     row.scroll_into_view_if_needed()
     assert all(is_on_screen(row.locator(part)) for part in (".step", ".change", ".outcome"))
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert "q0" in page.inner_text("#answer")
     page.locator("#sweeps .chart").first.tap(position={"x": 340, "y": 100})
-    assert page.inner_text("#tooltip").startswith("n=10000")
+    expect(page.locator("#tooltip:visible")).to_contain_text("n=10000")
+    page.evaluate("scrollBy(0, 30)")
+    expect(page.locator("#tooltip")).to_be_hidden()
     page.locator(".flame .frame").filter(has_text="sort").first.locator("rect").tap()
     assert frames(page) & {"scan", "sort"} == {"sort"}
+
+
+def test_pointing_anywhere_in_a_sweep_shows_the_nearest_point_until_the_page_scrolls(show):
+    page = show(releases())
+    chart, tooltip = page.locator("#sweeps .chart").first, page.locator("#tooltip")
+    chart.hover(position={"x": 90, "y": 20})
+    assert tooltip.is_visible() and tooltip.inner_text().startswith("n=10\n")
+    page.mouse.wheel(0, 40)
+    expect(tooltip).to_be_hidden()
+
+
+def test_the_filter_finds_any_word_that_an_item_shows(show):
+    data = releases()
+    plans = [QueryPlan(f"q{k}", "16", "Sort" if k else "Seq Scan on t") for k in range(4)]
+    records = [replace(r, plans=tuple(plans)) if hasattr(r, "plans") else r for r in data.records]
+    page = show(replace(data, records=tuple(records)))
+    first = page.locator("tr.result").first.inner_text()
+    page.fill("#results .filter", " ".join(first.split()))
+    assert page.locator("tr.result").all_inner_texts() == [first]
+    page.fill("#results .filter", "Faster")
+    assert column(page, "outcome") == ["faster"] * 12
+    assert page.inner_text("#results .pager") == "36 filtered out"
+    page.fill("#plans .filter", "seq scan")
+    assert page.locator("#plans .step").all_inner_texts() == ["q0"] * 4
+    caption = page.locator("#rounds figcaption").first.inner_text()
+    page.fill("#rounds .filter", " ".join(caption.split()))
+    assert page.locator("#rounds figcaption").all_inner_texts() == [caption]
+
+
+def test_the_focus_follows_a_link_and_outlasts_a_reset_and_a_resize(show):
+    page = show(releases())
+    page.locator("tr.result a").first.press("Enter")
+    page.keyboard.press("Tab")
+    chart = page.locator("#rounds .chosen .chart")
+    expect(chart).to_be_focused()
+    expect(page.locator("#tooltip:visible")).to_contain_text("Round 1")
+    flame = page.locator(".flame").first
+    for key in ("ArrowDown", "Enter", "Shift+Tab", "Enter"):
+        (flame if key == "ArrowDown" else page.keyboard).press(key)
+    expect(flame).to_be_focused()
+    drawn = flame.element_handle()
+    page.set_viewport_size({"width": 1000, "height": 800})
+    page.wait_for_function("node => !node.isConnected", arg=drawn)
+    expect(flame).to_be_focused()
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+
+def test_a_print_has_every_page_and_fold_within_the_paper_and_then_the_page_returns(show):
+    page = show(releases())
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    try:
+        page.add_style_tag(content="body { width: 700px }")
+        parts = ("tr.result", "#rounds svg.marks", "details:not([open])")
+        assert [page.locator(part).count() for part in parts] == [48, 24, 0]
+        edge = page.evaluate("document.body.getBoundingClientRect().right")
+        boxes = "ns => ns.map(n => n.getBoundingClientRect().right)"
+        assert (
+            max(page.locator("table, pre, .chart svg, .flame svg").evaluate_all(boxes)) <= edge + 1
+        )
+    finally:
+        page.emulate_media(media="null")
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert [page.locator(part).count() for part in parts[:2]] == [40, 6]

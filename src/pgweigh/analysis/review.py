@@ -124,7 +124,7 @@ def _analyse_review(data: RunData) -> Analysis:
         notes.append(Note(f'"{failure.point}" could not be timed: {reason}', level="warning"))
     judged = [r for each in evidence for r in (*each.timed, *each.counted * bool(each.leader))]
     looks = [_as_screened(r) for each in rest for r in each.counted]
-    origins = {Point(each.name): Point(each.case.origin) for each in suspects}
+    cases = {Point(each.name): each.case for each in suspects}
     return replace(
         whole,
         results=(*judged, *looks, *_first_looks(data, timing)),
@@ -132,7 +132,10 @@ def _analyse_review(data: RunData) -> Analysis:
         warnings=tuple(dict.fromkeys((*loud_texts(notes), *whole.warnings))),
         hints=(*whole.hints, *[GO_ON] * (not review.finished)),
         profiles=tuple(each.profile for each in evidence if each.profile),
-        plans=tuple(replace(p, point=origins[p.point]) for p in timed.plans),
+        plans=tuple(
+            replace(p, point=Point(cases[p.point].origin), step=cases[p.point].title)
+            for p in timed.plans
+        ),
         disturbed=timed.disturbed,
         machines=timed.machines,
         load_average=timed.load_average,

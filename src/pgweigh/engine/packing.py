@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import gzip
+import io
 import os
 import re
 import shutil
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from pgweigh.analysis.masking import masked_run
 from pgweigh.analysis.review import STATISTICS
@@ -23,7 +26,7 @@ from pgweigh.engine.logged_values import has_data, without_logged_values
 from pgweigh.engine.manifest import refuse_changed_inputs
 from pgweigh.engine.restoring import find_by_digest
 from pgweigh.errors import BadInput
-from pgweigh.model import CORPUS
+from pgweigh.model import CORPUS, RunData
 from pgweigh.passwords import Passwords
 from pgweigh.results import RunDirectory
 from pgweigh.results.artifacts import exports, safe_name
@@ -32,6 +35,9 @@ from pgweigh.study.unsaved import new_folder
 from pgweigh.textfile import MAX_TEXT_BYTES, is_wide
 
 _PROSE = ("host", "command", "text", "message", "detail", "hint", "notes", "failed_steps")
+_MOST_BYTES_IN_A_PAGE = 10 << 20
+_SOME_TIME = 1_000_000_000
+"""GNU tar warns of a file from 1970."""
 _SCHEDULER = re.compile(r"(--scheduler[ =])\S+")
 
 
@@ -43,6 +49,52 @@ class Packed:
     """The copies in which passwords or paths were replaced."""
     left_out: dict[str, str]
     """The SHA-256 digest of each dump or large file, by the name that it would have had."""
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """What a review's page holds, so that a reader can repeat the review."""
+
+    bundle: bytes
+    patches: tuple[tuple[str, bytes], ...]
+    scripts: tuple[str, ...]
+    """The names of the scripts of --with, which are in the bundle too."""
+    left_out: tuple[str, ...]
+    """The names of the files of which the bundle has only the digest."""
+
+
+def for_a_page(directory: RunDirectory, data: RunData) -> tuple[RunData, Enclosure | None]:
+    """A review as a bundle would hold it, and that bundle.
+
+    Nobody reads a list of a page's files before sending it. So the only inputs that it holds are
+    patches and the scripts of --with, and a review of an extension gets no bundle.
+    """
+    study, root = data.manifest.study, data.manifest.inputs_root
+    scripts = absolute_paths(study.get("options", {}).get("scripts", ()))
+    draft = _Draft(directory, data, Path(root or "/"), False, only_scripts=scripts)
+    try:
+        if root is None or any(build.get("extensions") for build in study.get("builds", ())):
+            return draft.cleaned_run(), None
+        cleaned, files = draft.write(), _files_under(draft.folder)
+        if sum(file.stat().st_size for file in files) > _MOST_BYTES_IN_A_PAGE:
+            return cleaned, None
+        _archive(draft.folder, files, bundle := io.BytesIO())
+        patches = [(file.name, file.read_bytes()) for file in draft.code]
+        patches += [(file.name, file.read_bytes()) for file in draft.folder.glob(f"{SOURCES}/*")]
+        patches += [
+            (f"{patch['name']}.patch", patch["diff"].encode("latin-1"))
+            for build in cleaned.manifest.kept_builds
+            for patch in build.get("patches", ())
+            if isinstance(patch, dict)
+        ]
+        return cleaned, Enclosure(
+            bundle.getvalue(),
+            tuple(sorted(set(patches))),
+            tuple(file.name for file in scripts),
+            tuple(Path(name).name for name in draft.left_out),
+        )
+    finally:
+        shutil.rmtree(draft.folder.parent)
 
 
 def write_bundle(
@@ -57,7 +109,7 @@ def write_bundle(
         raise BadInput(
             "this run is from an earlier pgweigh, which did not keep a run's input files", hint=hint
         )
-    draft = _Draft(directory, Path(directory.manifest.inputs_root), with_data)
+    draft = _Draft(directory, directory.read(), Path(directory.manifest.inputs_root), with_data)
     draft.write()
     (text := draft.folder / "report.txt").write_text(report(draft.folder), "utf-8", "replace")
     files = {
@@ -67,21 +119,40 @@ def write_bundle(
     if sum(files.values()) > MAX_SOURCE_MEGABYTES << 20:
         hint = "Leave out --with-data, and send the dump on its own."
         raise BadInput(f"a bundle may hold {MAX_SOURCE_MEGABYTES} MB at most", hint=hint)
-    with tarfile.open(target, "w:gz", dereference=True) as archive:
-        for name in files:
-            archive.add(draft.folder / name, f"{TOP}/{name}", filter=_ownerless)
+    with target.open("wb") as output:
+        _archive(draft.folder, [draft.folder / name for name in files], output)
     return Packed(files, tuple(draft.edited), draft.left_out)
+
+
+def _archive(folder: Path, files: Sequence[Path], output: IO[bytes]) -> None:
+    """The same files give the same bytes."""
+    with (
+        gzip.GzipFile("", "wb", fileobj=output, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w", dereference=True) as archive,
+    ):
+        for file in files:
+            archive.add(file, f"{TOP}/{file.relative_to(folder)}", filter=_impersonal)
 
 
 class _Draft:
     """The run directory that a bundle holds."""
 
-    def __init__(self, directory: RunDirectory, root: Path, with_data: bool) -> None:
+    def __init__(
+        self,
+        directory: RunDirectory,
+        data: RunData,
+        root: Path,
+        with_data: bool,
+        only_scripts: Sequence[Path] | None = None,
+    ) -> None:
+        """With `only_scripts`, any other input but code is taken for data."""
         self.folder = new_folder() / TOP
         self.edited: list[str] = []
         self.left_out: dict[str, str] = {}
+        self.code: list[Path] = []
+        """The copies of patches and of extensions' files."""
         self._run, self._root, self._with_data = directory.path, root, with_data
-        self._data = directory.read()
+        self._data = data
         manifest = self._data.manifest
         self._inputs = {
             Path(name): digest
@@ -92,6 +163,9 @@ class _Draft:
         workloads = manifest.study.get("workloads", {}).values()
         logs = absolute_paths(log for workload in workloads for log in workload.get("log", ()))
         self._dumps = {file for file in self._inputs if file in logs or self._is_dump(file)}
+        if only_scripts is not None:
+            others = self._inputs.keys() - {*only_scripts}
+            self._dumps |= {file for file in others if not self._is_code(file)}
         self._texts = {
             file: text
             for file in self._inputs.keys() - self._dumps
@@ -115,7 +189,7 @@ class _Draft:
             file.parent / "toc.dat" in self._inputs or is_wide(copy) or is_dump(copy)
         )
 
-    def write(self) -> None:
+    def cleaned_run(self) -> RunData:
         manifest = self._data.manifest
         dumps = {_text_of(self._kept(file)) for file in self._dumps}
         dumps = {text.replace("\r\n", "\n") for text in dumps if text}
@@ -129,7 +203,10 @@ class _Draft:
         )
         data = dataclasses.replace(self._data, manifest=manifest)
         data = data if self._with_data else without_logged_values(data)
-        data = masked_run(data, self._passwords, self._edit)
+        return masked_run(data, self._passwords, self._edit)
+
+    def write(self) -> RunData:
+        data = self.cleaned_run()
         written = RunDirectory.create(self.folder, data.manifest)
         for record in data.records:
             written.append(record)
@@ -137,6 +214,7 @@ class _Draft:
         root = self._directories.renamed(self._root)
         inputs = dict(self._write_input(file, root) for file in self._inputs)
         seal(self.folder, dataclasses.replace(data.manifest, inputs=inputs, inputs_root=str(root)))
+        return data
 
     def _edit(self, text: str, key: str) -> str:
         if key == "diff":
@@ -174,6 +252,7 @@ class _Draft:
             copy.symlink_to(find_by_digest(file, digest, None))
             return str(renamed), digest
         shutil.copy(kept, copy)
+        self.code += [copy] * self._is_code(file)
         if file in self._texts and (text := self._cleaned(file)) != self._texts[file]:
             copy.chmod(copy.stat().st_mode | 0o200)
             _write(copy, text)
@@ -221,6 +300,7 @@ def _write(file: Path, text: str) -> None:
     file.write_bytes(text.encode("utf-8", "surrogateescape"))
 
 
-def _ownerless(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def _impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    member.mtime = _SOME_TIME
     return member

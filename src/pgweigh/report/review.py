@@ -133,7 +133,7 @@ class _Reply:
             names = self.analysis.baseline, finding.build
             owner = f" on {finding.build}" * (len(self.analysis.builds) > 2)
             opening = f"{number}. {headline(finding)}{owner}."
-            yield Text("finding", " ".join([opening, *_causes(finding, *names)]))
+            yield Text("finding", " ".join([opening, *_causes(finding, *names, self.whole)]))
             place = _place(finding.results[0])
             own = [row for row in finding.results if _place(row) == place]
             shown = own if self.whole else own[:_SHOWN_ROWS]
@@ -206,7 +206,7 @@ def _with_telling_notes(row: Result, finding: Finding) -> Result:
     return row if is_small else replace(row, notes=row.warnings)
 
 
-def _causes(finding: Finding, baseline: str, build: str) -> Iterator[str]:
+def _causes(finding: Finding, baseline: str, build: str, whole: bool) -> Iterator[str]:
     if finding.plans:
         yield f"In its plan, {finding.way or describe_change(*finding.plans)}.".replace(
             "....", "..."
@@ -219,7 +219,8 @@ def _causes(finding: Finding, baseline: str, build: str) -> Iterator[str]:
         yield from _growth(finding.growth, finding.kind, baseline, build)
     blamed = () if finding.plans or not function else (function.name,)
     if (changed := finding.changed_functions) and changed != blamed:
-        yield f"The changed code that it executes is in {listed(changed)}."
+        names = listed(changed, len(changed)) if whole else listed(changed)
+        yield f"The changed code that it executes is in {names}."
 
 
 def _blame(function: Cause) -> str:

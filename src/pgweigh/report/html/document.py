@@ -12,11 +12,13 @@ from importlib.resources import files
 import jinja2
 
 from pgweigh.analysis import Analysis
+from pgweigh.engine.packing import Enclosure
 from pgweigh.report import prose
 from pgweigh.report.answer import answer
 from pgweigh.report.html.charts import round_charts, sweep_charts
 from pgweigh.report.html.flames import flame_graph
 from pgweigh.report.html.plans import plan_comparisons
+from pgweigh.report.html.review import attachments, sections
 from pgweigh.report.html.rows import result_rows
 from pgweigh.report.review import review_blocks
 from pgweigh.report.table import Footnotes
@@ -27,7 +29,7 @@ _FLAME_LIBRARIES = ("d3-selection", "d3-flame-graph")
 _LINES_WITHOUT_SCRIPTS = 300
 
 
-def render_html(analysis: Analysis) -> str:
+def render_html(analysis: Analysis, enclosure: Enclosure | None = None) -> str:
     notes = list(dict.fromkeys(text for result in analysis.results for text in result.notes))
     concerned = Counter(text for result in analysis.results for text in result.warnings)
     parts = {
@@ -44,18 +46,15 @@ def render_html(analysis: Analysis) -> str:
     }
     libraries = _CHART_LIBRARIES * bool(parts["rounds"])
     libraries += _FLAME_LIBRARIES * bool(parts["profiles"])
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "page"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html.jinja").render(
+    page = _template("report").render(
+        _review(analysis),
         analysis=analysis,
         prose=prose,
         answer=answer(analysis),
-        review=list(review_blocks(analysis, Footnotes(analysis))) if analysis.review else [],
+        enclosure=enclosure,
+        files=list(attachments(enclosure)) if enclosure else [],
+        commits=_commits_needed(analysis),
+        scripted=bool(analysis.review) or any(parts.values()),
         parts=[name for name, items in parts.items() if items],
         concerned=concerned,
         plain_text=_plain_text(analysis),
@@ -67,6 +66,37 @@ def render_html(analysis: Analysis) -> str:
         ),
     )
     return page + "\n"
+
+
+def review_html(analysis: Analysis) -> str:
+    """A review's findings and lists alone, for a page that has report.css. They need no script."""
+    return _template("review").render(_review(analysis))
+
+
+def _review(analysis: Analysis) -> dict[str, object]:
+    footnotes = Footnotes(analysis)
+    blocks = review_blocks(analysis, footnotes, whole=True) if analysis.review else ()
+    names = [build.name for build in analysis.builds]
+    return {"review": sections(blocks), "footnotes": footnotes, "names": names}
+
+
+def _commits_needed(analysis: Analysis) -> list[str]:
+    sources = (build["source"] for build in analysis.manifest.kept_builds)
+    return list(
+        dict.fromkeys((each["ref"] or "HEAD")[:11] for each in sources if each["kind"] == "git")
+    )
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(f"{name}.html.jinja")
 
 
 def _plain_text(analysis: Analysis) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from pgweigh.analysis import Analysis, ProfileDifference
@@ -25,6 +25,9 @@ class _Frame:
 
 def flame_graph(analysis: Analysis, profile: ProfileDifference) -> Json:
     builds = list(dict.fromkeys([profile.baseline, profile.build]))
+    patched = _patched_functions(analysis, builds)
+    frames = list(_frames(profile, patched))
+    drawn = {frame[1] for frame in frames}
     return {
         "step": prose.profile_heading(analysis, profile),
         "place": "",
@@ -32,7 +35,9 @@ def flame_graph(analysis: Analysis, profile: ProfileDifference) -> Json:
         "size": abs(profile.seconds - profile.baseline_seconds) * bool(profile.functions),
         "builds": builds,
         "summary": prose.profile_summary(profile),
-        "frames": list(_frames(profile)),
+        "frames": frames,
+        "patched": [name for name in patched if name in drawn],
+        "unsampled": [name for name in patched if name not in drawn],
         "functions": [
             {
                 "name": f.name,
@@ -46,6 +51,16 @@ def flame_graph(analysis: Analysis, profile: ProfileDifference) -> Json:
             for f in profile.functions[: prose.SHOWN_FUNCTIONS]
         ],
     }
+
+
+def _patched_functions(analysis: Analysis, builds: Collection[str]) -> list[str]:
+    """The manifest has the builds under their long names, so they are found by their code."""
+    identities = {build.identity for build in analysis.builds if build.name in builds}
+    if len(identities) < len(builds):
+        return []
+    manifest = analysis.manifest
+    own = (build.name for build in manifest.builds if build.identity in identities)
+    return sorted({name for build in own for name in manifest.changed_functions.get(build) or ()})
 
 
 def _merged(profile: ProfileDifference) -> _Frame:
@@ -62,7 +77,7 @@ def _merged(profile: ProfileDifference) -> _Frame:
     return root
 
 
-def _frames(profile: ProfileDifference) -> Iterator[list[object]]:
+def _frames(profile: ProfileDifference, patched: Collection[str]) -> Iterator[list[object]]:
     """Depth, name, both times and whether it changed; each frame comes before its callees.
 
     Only the functions that the analysis names, and their callees, are marked as changed. Among
@@ -79,7 +94,7 @@ def _frames(profile: ProfileDifference) -> Iterator[list[object]]:
         waiting += [
             (depth + 1, callee, inner, is_named or callee in named)
             for callee, inner in sorted(frame.callees.items(), reverse=True)
-            if max(inner.seconds) >= least
+            if max(inner.seconds) >= least or callee in patched
         ]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgweigh.analysis import Analysis, Result
+from pgweigh.analysis.notes import listed
 from pgweigh.model import Point
 from pgweigh.report import figures, prose
 from pgweigh.report.table import metric_title
@@ -24,7 +25,7 @@ def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
     return [
         {
             "step": result.step,
-            "sql": "" if _is_in_label(result) else result.sql,
+            "sql": result.script or ("" if _is_in_label(result) else result.sql),
             "place": place_of(result.point, several),
             "metric": metric_title(result),
             "build": result.build,
@@ -32,7 +33,7 @@ def result_rows(analysis: Analysis, notes: Sequence[str]) -> list[Json]:
             "after": figures.values(result)[1],
             "change": figures.change(result),
             "bound": result.lower_bound - result.baseline_lower_bound,
-            "word": figures.verdict_word(result),
+            "word": _word(result),
             "verdict": _verdict(result),
             "threshold": result.threshold,
             "rounds": result.rounds,
@@ -90,7 +91,15 @@ def _only_bounds(result: Result) -> bool:
     return result.lower_bound and result.baseline_lower_bound
 
 
+def _word(result: Result) -> str:
+    if result.failed_on:
+        return f"failed on {listed(result.failed_on)}"
+    return figures.verdict_word(result)
+
+
 def _verdict(result: Result) -> str:
+    if result.failed_on:
+        return "failed"
     if not figures.verdict_word(result):
         return "none"
     return "changed" if result.changed and result.better == "none" else result.verdict
@@ -102,7 +111,7 @@ def _position(result: Result) -> Json:
     nowhere = {"ratio": None, "interval": None, "fromZero": False}
     if result.baseline == result.build or before is None or after is None:
         return nowhere
-    if not result.rounds or min(before, after) < 0 or _only_bounds(result):
+    if result.failed_on or not result.rounds or min(before, after) < 0 or _only_bounds(result):
         return nowhere
     if result.ratio is None:
         return nowhere | ({"ratio": 1} if before == after else {"fromZero": True})

@@ -30,70 +30,42 @@ function caption(item, extra) {
   return element("figcaption", {}, stepText(item.step), element("div.quiet.small", {}, details));
 }
 
-function showTooltip(event, text) {
-  const tooltip = document.getElementById("tooltip");
-  tooltip.hidden = !text;
-  if (!text) return;
-  tooltip.textContent = text;
-  tooltip.style.left = 0;
-  const { width, height } = tooltip.getBoundingClientRect();
-  const below = event.clientY + 16;
-  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - width - 20))}px`;
-  tooltip.style.top = `${below + height > innerHeight ? Math.max(0, below - height - 28) : below}px`;
-}
-
-function showTooltipAt(node, text) {
-  const box = node.getBoundingClientRect();
-  showTooltip({ clientX: box.x + Math.min(box.width / 2, 60), clientY: box.y + box.height / 2 }, text);
-}
-
-// Lets a tap, or the arrow keys, do what pointing at a chart's marks does.
-function makeExplorable(holder, byColumn) {
-  const marks = () => [...holder.querySelectorAll(":is(.points_marks, .arrows_marks) > *")];
-  const tipOf = (mark) => mark.__data__.datum.tip;
-  function nearest({ clientX, clientY }) {
-    const distance = (mark) => {
-      const box = mark.getBoundingClientRect();
-      const [x, y] = [box.x + box.width / 2 - clientX, box.y + box.height / 2 - clientY];
-      return Math.hypot(x * (byColumn ? 100 : 0.01), y);
-    };
-    return marks().reduce((best, mark) => (!best || distance(mark) < distance(best) ? mark : best), null);
-  }
-  let at = -1;
-  holder.tabIndex = 0;
-  holder.ariaLabel = "Chart; the arrow keys read its values";
-  holder.onclick = (event) => {
-    const mark = nearest(event);
-    if (mark) showTooltipAt(mark, tipOf(mark));
+function copyButton(script) {
+  const button = element("button.copy", { ariaLive: "polite" }, "Copy");
+  button.onblur = () => (button.textContent = "Copy");
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(script.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // A page that was served without TLS has no clipboard.
+      getSelection().selectAllChildren(script);
+      button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    }
   };
-  holder.onblur = (event) => showTooltip(event, null);
-  holder.onkeydown = (event) => {
-    const stops = [...new Map(marks().map((mark) => [tipOf(mark), mark])).values()];
-    const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Enter: 0 }[event.key];
-    if (step === undefined || !stops.length) return;
-    event.preventDefault();
-    at = Math.max(0, Math.min(stops.length - 1, at + step));
-    showTooltipAt(stops[at], tipOf(stops[at]));
-  };
-  // A chart that a click has focused already shows what was clicked.
-  holder.onfocus = () => holder.matches(":focus-visible") && holder.onkeydown(new KeyboardEvent("", { key: "Enter" }));
+  return button;
 }
 
 const sizeOrder = (a, b) => b.size - a.size;
+const plainly = (text) => text.normalize("NFKC").toLowerCase();
+const wordsOf = (text) => plainly(text).split(/[,·]?(?:\s+|$)/).filter(Boolean);
 
 // Shows a section's items a page at a time, the largest changes first if they need several pages.
+// `texts` gives what the filter searches besides an item's heading. Its `figures` match only whole,
+// so that 49 does not find 1.49 s.
 class Pages {
-  constructor(section, items, perPage, draw) {
-    Object.assign(this, { section, items, perPage, draw, start: 0, views: [], accepts: () => true });
+  constructor(section, items, { perPage, onPaper = Infinity, draw, texts = () => [], figures = () => [] }) {
+    Object.assign(this, { section, items, perPage, onPaper, draw, start: 0, views: [], accepts: () => true });
     this.order = items.length > perPage ? sizeOrder : null;
     this.body = section.querySelector(".items");
     this.filter = section.querySelector(".filter");
     this.filter.hidden = items.length <= Math.min(perPage, 8);
     this.filter.oninput = () => this.turnTo(0);
-    for (const item of items) {
-      item.words = joined([item.step, item.place, item.metric, item.build], " ").toLowerCase();
-      item.variables = item.place.toLowerCase().split(", ");
-    }
+    this.index = (item) => (item.index ??= {
+      text: plainly(joined([item.step, item.place, item.metric, ...texts(item)], " ")),
+      figures: wordsOf(joined(figures(item), " ")).flatMap((word) => [word, word.replace(/^[-+<>]+/, ""), word.replace(/^[-+<>]+|[%x]$/g, "")]),
+      variables: [...item.place.split(", "), ...(item.settings ?? []).map((value) => `${item.variable}=${value}`)].map(plainly),
+    });
     const button = (text, by) => element("button", { onclick: (event) => {
       this.turnTo(this.start + by * perPage);
       // A button that is now disabled would drop the focus.
@@ -101,19 +73,20 @@ class Pages {
       section.scrollIntoView({ block: "nearest" });
     } }, text);
     this.buttons = [button("Previous", -1), button("Next", 1)];
-    this.position = element("span");
+    this.position = element("output");
     section.querySelector(".pager").append(this.position, ...this.buttons);
   }
 
   // A variable's value must match whole, so that n=1000 does not find n=10000.
   filtered() {
-    const words = this.filter.value.toLowerCase().split(/,?\s+/);
-    const has = (item, word) => {
+    const words = wordsOf(this.filter.value);
+    const has = ({ text, figures, variables }, word) => {
       const name = word.match(/^(\w+=)./)?.[1];
-      const own = item.variables.find((variable) => variable.startsWith(name));
-      return name && own ? own === word : item.words.includes(word);
+      const own = name ? variables.filter((variable) => variable.startsWith(name)) : [];
+      if (own.length) return own.some((variable) => variable.split(" ")[0] === word);
+      return text.includes(word) || figures.includes(word);
     };
-    return this.items.filter((item) => words.every((word) => has(item, word)));
+    return this.items.filter((item) => words.every((word) => has(this.index(item), word)));
   }
 
   matching() {
@@ -121,23 +94,40 @@ class Pages {
     return this.order ? found.sort(this.order) : found;
   }
 
-  turnTo(start) {
+  turnTo(start, count = this.perPage) {
     const found = this.matching();
-    const end = Math.min(start + this.perPage, found.length);
-    this.section.querySelector(".pager").hidden = found.length <= this.perPage;
-    this.position.textContent = `${start + 1} to ${end} of ${found.length}`;
+    const end = Math.min(start + count, found.length), hidden = this.items.length - found.length;
+    const paged = found.length > count;
+    this.position.textContent = joined([paged && `${start + 1} to ${end} of ${found.length}`, hidden && `${hidden} filtered out`], "; ");
+    for (const button of this.buttons) button.hidden = !paged;
     this.buttons[0].disabled = start === 0;
     this.buttons[1].disabled = end === found.length;
     this.recount?.();
     this.start = start;
-    this.shown = found.slice(start, end);
+    hideTooltip();
     for (const view of this.views.splice(0)) view.finalize();
     // Emptying the section must not make the page jump.
     this.body.style.minHeight = `${this.body.offsetHeight}px`;
     this.body.replaceChildren();
-    if (found.length) this.draw(this.shown, this);
+    if (found.length) this.draw(found.slice(start, end), this);
     else this.body.append(element("p.quiet", {}, "Nothing matches."));
     this.body.style.minHeight = "";
+  }
+
+  // Draws the same page anew, and leaves the focus where it was.
+  redraw() {
+    const stops = () => [...this.body.querySelectorAll("a, button, input, select, summary, [tabindex]")];
+    const focused = stops().indexOf(document.activeElement);
+    this.turnTo(this.start);
+    stops()[focused]?.focus({ preventScroll: true });
+  }
+
+  // Draws every page, and returns a function that goes back to this one.
+  unroll() {
+    if (this.matching().length <= this.perPage) return () => {};
+    const { start } = this;
+    this.turnTo(0, this.onPaper);
+    return () => this.turnTo(start);
   }
 
   reveal(item) {
@@ -147,24 +137,29 @@ class Pages {
     const figure = this.body.children[at % this.perPage];
     figure.classList.add("chosen");
     figure.scrollIntoView({ block: "center" });
+    figure.tabIndex = -1;
+    figure.focus({ preventScroll: true });
   }
 
   // Adds a figure with a chart that `specify(width)` describes.
   figure(heading, height, specify) {
-    const holder = element("div.chart", { style: `height: ${height}px` });
-    this.body.append(element("figure", {}, heading, holder));
-    const width = holder.clientWidth;
-    this.chart(holder, { width, height, autosize: { type: "fit", contains: "padding" }, ...specify(width) }, true);
-  }
-
-  chart(container, specification, byColumn) {
-    const { spec } = vegaLite.compile({ config: CHART_STYLE, ...specification });
-    const view = new vega.View(vega.parse(spec), { renderer: "svg", container });
-    view.tooltip((handler, event, item, text) => showTooltip(event, text)).run();
-    this.views.push(view);
-    makeExplorable(container, byColumn);
+    const container = element("div.chart", { style: `height: ${height}px` });
+    this.body.append(element("figure", {}, heading, container));
+    const width = container.clientWidth, autosize = { type: "fit", contains: "padding" };
+    const { spec } = vegaLite.compile({ config: CHART_STYLE, width, height, autosize, ...specify(width) });
+    this.views.push(new vega.View(vega.parse(spec), { renderer: "svg", container }).tooltip(() => {}).run());
+    const marks = () => [...container.querySelectorAll(".points_marks > *")];
+    const tipOf = (mark) => mark.__data__?.datum?.tip;
+    whenPointedAt(container, (event) => {
+      const mark = tipOf(event.target) ? event.target : nearest(marks(), event);
+      return mark && [mark, tipOf(mark)];
+    });
+    readWithKeys(container, () => [...new Map(marks().map((mark) => [tipOf(mark), mark]))]);
   }
 }
+
+// Charts are slow to draw, and thousands would hang the browser. The last line says what is left.
+const CHARTS_ON_PAPER = 120;
 
 // Colours are CSS variables, so that charts follow the page from light to dark.
 const CHART_STYLE = {
@@ -217,7 +212,7 @@ function buildLines(points, x, y, size) {
         mark: { type: "point", size, opacity: 1, strokeWidth: 1.3 },
         encoding: {
           x, y, stroke, fill: direct("fill"), shape: direct("shape"),
-          tooltip: { field: "tip" }, description: { field: "tip" },
+          description: { field: "tip" },
         },
       },
     ],

@@ -1,10 +1,11 @@
-sections.plans = (section, report) => new Pages(section, report.plans, 5, (steps, pages) => {
-  for (const step of steps) {
-    const differ = step.columns.length > 1;
-    const outcome = differ ? "the plans differ" : step.columns[0].builds.length > 1 && "the same plan";
-    pages.body.append(element("figure", {}, caption(step, outcome), element("div.plans", {}, step.columns.map(planColumn))));
-  }
+sections.plans = (section, report) => new Pages(section, report.plans, {
+  perPage: 5,
+  texts: (step) => [planOutcome(step), ...step.columns.flatMap(({ builds, lines }) => [...builds, ...lines])],
+  draw: (steps, pages) => pages.body.append(...steps.map((step) =>
+    element("figure", {}, caption(step, planOutcome(step)), element("div.plans", {}, step.columns.map(planColumn))))),
 });
+
+const planOutcome = ({ columns }) => (columns.length > 1 ? "the plans differ" : columns[0].builds.length > 1 && "the same plan");
 
 function planColumn({ builds, lines, differing }) {
   const marked = new Set(differing);

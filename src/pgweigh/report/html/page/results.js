@@ -1,12 +1,24 @@
-// The table of results, with a forest plot laid over one of its columns.
+// The table of results. Each row draws its own part of the forest plot, in percent of its cell,
+// so the plot fits any width and follows the rows across the pages of a print.
 
-const VERDICT_SHAPES = { better: "circle", worse: "square", changed: "diamond", same: "circle", unclear: "diamond" };
+const VERDICT_SHAPES = {
+  better: "M-4.5,0a4.5,4.5 0 1 0 9,0a4.5,4.5 0 1 0 -9,0", worse: "M-4,-4h8v8h-8z", changed: "M0,-5L5,0L0,5L-5,0z",
+};
+Object.assign(VERDICT_SHAPES, { same: VERDICT_SHAPES.better, unclear: VERDICT_SHAPES.changed });
 const REAL_CHANGES = ["better", "worse", "changed"];
-const PLOT_MARGIN = 22;
+const PLOT_MARGIN = 9, TICK_SPACING = 19;
 
 sections.results = (section, report) => {
   const rows = report.results;
-  const pages = new Pages(section, rows, 40, (shown) => drawResults(shown, pages, report));
+  const pages = new Pages(section, rows, {
+    perPage: 40,
+    draw: (shown) => drawResults(shown, pages, report),
+    texts: (row) => [row.build, row.word, row.sql, ...row.notes.flatMap((note) => {
+      const { text, warning } = report.notes[note];
+      return [text, warning && "with warnings:"];
+    })],
+    figures: (row) => [report.builds[0], row.before, row.after, ...row.change, ...row.notes.map((note) => noteMark(note, report))],
+  });
   // The buttons add to one another, and count what the filter has left.
   const words = new Map([...rows].sort(regressionsFirst).filter((row) => row.word).map((row) => [row.word, row.verdict]));
   const kinds = [...words].map(([word, look]) => ({ word, look, accepts: (row) => row.word === word }));
@@ -45,16 +57,17 @@ sections.results = (section, report) => {
 };
 
 function regressionsFirst(a, b) {
-  const rank = (row) => (row.verdict === "worse" ? 0 : REAL_CHANGES.includes(row.verdict) ? 1 : 2);
+  const rank = (row) => (row.verdict === "failed" ? -1 : row.verdict === "worse" ? 0 : REAL_CHANGES.includes(row.verdict) ? 1 : 2);
   return rank(a) - rank(b) || (rank(a) < 2 ? sizeOrder(a, b) : 0);
 }
 
+const noteMark = (note, { notes }) => `[${note + 1}${notes[note].warning ? "!" : ""}]`;
 const breakable = (name) => name.split(/(?<=[,+])/).flatMap((part) => [part, element("wbr")]);
 
 function drawResults(rows, pages, report) {
   const { builds, notes } = report;
   const compared = builds.length > 1;
-  const plotHead = compared && element("th.plot");
+  const axis = ratioAxis(rows), plotHead = compared && element("th.plot");
   const head = element("tr", {},
     element("th.label", {}, "Step"),
     builds.length > 2 && element("th.build", {}, "Build"),
@@ -63,26 +76,22 @@ function drawResults(rows, pages, report) {
     element("th.number.name", {}, builds.length > 2 ? "Value" : breakable(builds.at(-1))),
     compared && element("th.number", {}, "Change"), element("th.margin", {}, "95%"),
     plotHead, element("th", {}, compared ? "Verdict" : ""));
-  const lines = rows.map((row) => resultLine(row, report));
-  const body = element("tbody", {}, lines);
-  const forest = element("div.forest", {}, element("table", {}, element("thead", {}, head), body));
+  const body = element("tbody", {}, rows.flatMap((row) => [resultLine(row, report, axis), sqlLine(row, head.cells.length)]));
   const used = [...new Set(rows.flatMap((row) => row.notes))].sort((a, b) => a - b);
-  const key = element("p.quiet.small");
-  pages.body.append(element("div.scroll", {}, forest), key, ...used.map((note) => element("p.footnote.small", {},
-    `[${note + 1}] `, notes[note].warning && element("strong", {}, "Warning: "), notes[note].text)));
-  if (!compared || !report.rounds.length || !plotHead.offsetWidth) return;
-  const axis = ratioAxis(rows, plotHead.offsetWidth);
+  const key = element("p.key.quiet.small");
+  pages.body.append(element("div.scroll", {}, element("table.forest", {}, element("thead", {}, head), body)), key,
+    ...used.map((note) => element("p.footnote.small", {},
+      `[${note + 1}] `, notes[note].warning && element("strong", {}, "Warning: "), notes[note].text)));
+  const plotted = rows.filter(isPlotted);
+  if (!plotted.length) return;
+  plotHead.append(drawing("svg", {}, ...axis.ticks.map(({ x, label }) => drawing("text", { x: `${x}%`, y: "100%", dy: -10 }, label))));
+  readWithKeys(plotHead, () => plotted.map((row) => [resultTip(row, builds[0]), row.line.querySelector(".mark, .arrow")]));
   key.textContent = `Bars are 95% intervals, on a ${axis.squeezed ? "scale that narrows away from 0" : "log scale"}. `
     + "The shaded band is the threshold."
     + (rows.some((row) => arrowsOf(row, axis).length) ? " Arrows point off the scale." : "");
-  const holder = forest.appendChild(element("div.chart", { style: `left: ${plotHead.offsetLeft}px` }));
-  const plot = () => pages.chart(holder, forestPlot(rows, lines, axis, head.offsetHeight, forest.offsetHeight, builds[0]));
-  // Opening a row's SQL moves the rows below it.
-  for (const details of body.querySelectorAll("details")) details.ontoggle = plot;
-  plot();
 }
 
-function resultLine(row, report) {
+function resultLine(row, report, axis) {
   const [change, margin] = row.change, compared = report.builds.length > 1;
   const onclick = (event) => {
     event.preventDefault();
@@ -93,26 +102,32 @@ function resultLine(row, report) {
   const step = stepText(row.step);
   const marks = row.notes.map((note) => {
     const { text, warning } = report.notes[note];
-    return element(warning ? "strong.small" : "span.quiet.small", { title: text }, ` [${note + 1}${warning ? "!" : ""}]`);
+    return element(warning ? "strong.small" : "span.quiet.small", { title: text }, ` ${noteMark(note, report)}`);
   });
   row.line = element("tr.result", {},
     element("td.label", {},
       row.cell === null ? step : element("a.link", { href: "#rounds", onclick }, step),
       element("div.small", {}, row.place),
-      row.sql && element("details.small", {}, element("summary.quiet", {}, "SQL"), element("pre", {}, row.sql))),
+      row.sql && element("details.small", {}, element("summary.quiet", {}, "SQL"))),
     report.builds.length > 2 && element("td.build", {}, row.build),
     element("td.metric", {}, row.metric),
     compared && element("td.number.before", {}, row.before),
     element("td.number.after", {}, row.after),
     compared && element("td.number.change", {}, change),
     element("td.margin", {}, margin),
-    compared && element("td.plot"),
+    compared && plotCell(row, axis, report.builds[0]),
     element("td.outcome", {}, element(`span.${row.verdict}`, {}, row.word), marks));
   return row.line;
 }
 
+// It has the table's whole width, and shows while the fold in the row above is open.
+function sqlLine({ sql }, colSpan) {
+  const script = element("pre", {}, sql);
+  return sql && element("tr.sql", {}, element("td", { colSpan }, copyButton(script), script));
+}
+
 addEventListener("popstate", ({ state }) => {
-  const line = report.results[state?.row]?.line;
+  const line = report.results?.[state?.row]?.line;
   line?.querySelector("a").focus({ preventScroll: true });
   requestAnimationFrame(() => line?.scrollIntoView({ block: "nearest" }));
 });
@@ -126,7 +141,7 @@ const isPlotted = (row) => row.fromZero || row.ratio !== null;
 const arrowsOf = (row, axis) => (isPlotted(row) ? endsOf(row) : []).filter((end) => end < axis.low || end > axis.high);
 
 // The axis holds every estimate and band, and the intervals unless they would dwarf those.
-function ratioAxis(rows, width) {
+function ratioAxis(rows) {
   const plotted = rows.filter(isPlotted);
   const bands = rows.flatMap((row) => [-2, 2].map((times) => times * Math.log1p(row.threshold)));
   const core = [-1e-4, 1e-4, ...bands, ...plotted.map(centreOf)].filter(Number.isFinite);
@@ -136,69 +151,52 @@ function ratioAxis(rows, width) {
   const low = Math.min(least, -Math.min(0.25, most / 5)), high = Math.max(most, Math.min(0.25, -least / 5));
   // Beside a hundredfold change, a log scale would leave the band and a change of 10% no room.
   const squeezed = high - low > Math.log(8);
-  const scale = vega.scale(squeezed ? "symlog" : "linear")().domain([low, high]).range([PLOT_MARGIN, width - PLOT_MARGIN]);
-  if (squeezed) scale.constant(0.1);
-  const x = scale.clamp(true);
+  const place = squeezed ? (value) => Math.sign(value) * Math.log1p(Math.abs(value) / 0.1) : (value) => value;
+  const share = (value) => (place(Math.max(low, Math.min(high, value))) - place(low)) / (place(high) - place(low));
+  const x = (value) => PLOT_MARGIN + (100 - 2 * PLOT_MARGIN) * share(value);
   const ticks = [];
   for (const [ratio, label] of tickCandidates(low, high)) {
     const at = Math.log(ratio);
-    const free = ticks.every((tick) => Math.abs(tick.x - x(at)) > 44);
+    const free = ticks.every((tick) => Math.abs(tick.x - x(at)) > TICK_SPACING);
     if (at >= low - 1e-9 && at <= high + 1e-9 && free) ticks.push({ x: x(at), label });
   }
-  return { x, low, high, ticks, width, squeezed };
+  return { x, low, high, ticks, squeezed };
 }
 
 // The roundest come first, and keep their place where labels would collide.
 function tickCandidates(low, high) {
   const factors = [10, 2, 1000, 100, 5].flatMap((n) => [[n, `${n}x`], [1 / n, `1/${n}`]]);
+  const span = 100 * (Math.expm1(high) - Math.expm1(low)), power = 10 ** Math.floor(Math.log10(span / 5));
+  const step = [1, 2, 5, 10].find((times) => times * power >= span / 5) * power;
   const percents = high - low > 0.7
     ? [25, -25, 50, 10, -10, 5, -5]
-    : vega.scale("linear")().domain([low, high].map((end) => 100 * Math.expm1(end))).ticks(6);
+    : [1, -1, 2, -2, 3, -3, 4, -4, 5, -5].map((times) => Number(digits(times * step)));
   const signed = (percent) => `${percent < 0 ? "-" : "+"}${Math.abs(percent)}%`;
   return [[1, "0"], ...factors, ...percents.map((percent) => [1 + percent / 100, signed(percent)])];
 }
 
-function forestPlot(rows, lines, axis, top, height, baseline) {
-  const { x, ticks, width } = axis;
-  const bands = [], marks = [], arrows = [];
-  rows.forEach((row, at) => {
-    const { offsetTop, offsetHeight } = lines[at];
-    const limit = Math.log1p(row.threshold), y = offsetTop + offsetHeight / 2;
-    bands.push({ x: x(-limit), x2: x(limit), y: offsetTop, y2: offsetTop + offsetHeight });
-    if (!isPlotted(row)) return;
-    const real = REAL_CHANGES.includes(row.verdict);
-    const colour = `var(--${real ? row.verdict : "quiet"})`;
-    const [from, to] = endsOf(row).map(x);
-    const look = { y, colour, fill: real ? colour : "var(--paper)", tip: resultTip(row, baseline) };
-    if (Number.isFinite(centreOf(row))) {
-      marks.push({ ...look, x: x(centreOf(row)), from, to, shape: VERDICT_SHAPES[row.verdict] });
-    }
-    for (const end of new Set(arrowsOf(row, axis))) {
-      const beyond = end < axis.low ? -1 : 1;
-      arrows.push({ ...look, x: x(end) + beyond * 11, text: beyond < 0 ? "←" : "→" });
-    }
-  });
-  const pixels = (field) => ({ ...direct(field, "quantitative"), axis: null });
-  const place = { x: pixels("x"), y: pixels("y") };
-  const tips = { tooltip: { field: "tip" }, description: { field: "tip" } };
-  const layer = (name, values, mark, encoding) => ({ name, data: { values }, mark, encoding });
-  const line = (name, values, stroke) => layer(name, values, { type: "rule", stroke, aria: false },
-    { x: pixels("x"), y: { value: top }, y2: { value: height } });
-  return {
-    width, height, padding: 0, autosize: "none",
-    layer: [
-      line("grid", ticks, "var(--rule)"),
-      layer("bands", bands, { type: "rect", fill: "var(--band)", aria: false }, { ...place, x2: { field: "x2" }, y2: { field: "y2" } }),
-      line("zero", ticks.slice(0, 1), "var(--quiet)"),
-      layer("ticks", ticks, { type: "text", fill: "var(--quiet)", fontSize: 11.5 },
-        { x: pixels("x"), y: { value: top - 14 }, text: { field: "label" } }),
-      layer("intervals", marks, { type: "rule", strokeWidth: 2 },
-        { ...tips, x: pixels("from"), x2: { field: "to" }, y: pixels("y"), stroke: direct("colour") }),
-      layer("arrows", arrows, { type: "text", fontSize: 17, fontWeight: 700 }, { ...tips, ...place, text: { field: "text" }, fill: direct("colour") }),
-      layer("points", marks, { type: "point", size: 64, opacity: 1, strokeWidth: 1.5 },
-        { ...tips, ...place, stroke: direct("colour"), fill: direct("fill"), shape: direct("shape") }),
-    ],
-  };
+function plotCell(row, axis, baseline) {
+  const x = (value) => `${axis.x(value)}%`, limit = Math.log1p(row.threshold);
+  const upright = (name, at) => drawing("line", { class: name, x1: `${at}%`, x2: `${at}%`, y2: "100%" });
+  const placed = (value, shape) => drawing("svg", { x: x(value), y: "50%" }, shape);
+  const plot = drawing("svg", { class: row.verdict, "aria-hidden": true },
+    ...axis.ticks.slice(1).map((tick) => upright("grid", tick.x)),
+    drawing("rect", { class: "band", x: x(-limit), width: `${axis.x(limit) - axis.x(-limit)}%`, height: "100%" }),
+    upright("zero", axis.x(0)));
+  const cell = element("td.plot", {}, plot);
+  if (!isPlotted(row)) return cell;
+  if (Number.isFinite(centreOf(row))) {
+    const [x1, x2] = endsOf(row).map(x), d = VERDICT_SHAPES[row.verdict] ?? VERDICT_SHAPES.unclear;
+    const fill = REAL_CHANGES.includes(row.verdict) ? "currentColor" : "var(--paper)";
+    plot.append(drawing("line", { class: "interval", x1, x2, y1: "50%", y2: "50%" }),
+      placed(centreOf(row), drawing("path", { class: "mark", d, fill })));
+  }
+  for (const end of new Set(arrowsOf(row, axis))) {
+    const [dx, arrow] = end < axis.low ? [-11, "←"] : [11, "→"];
+    plot.append(placed(end, drawing("text", { class: "arrow", dx, dy: 5 }, arrow)));
+  }
+  whenPointedAt(cell, () => [plot.querySelector(".mark, .arrow"), resultTip(row, baseline)]);
+  return cell;
 }
 
 function resultTip(row, baseline) {

@@ -1,9 +1,15 @@
 sections.rounds = (section, report) => {
   section.querySelector(".items").before(buildLegend(report.builds));
-  return new Pages(section, report.rounds, 6, (charts, pages) => {
-    for (const chart of charts) {
-      pages.figure(caption(chart, axisNote(chart)), 160, (width) => roundChart(chart, report.builds, width));
-    }
+  return new Pages(section, report.rounds, {
+    perPage: 6,
+    onPaper: CHARTS_ON_PAPER,
+    texts: (chart) => [axisNote(chart), chart.rounds.some((round) => round.disturbance !== null) && "disturbed"],
+    figures: () => report.builds,
+    draw(charts, pages) {
+      for (const chart of charts) {
+        pages.figure(caption(chart, axisNote(chart)), 160, (width) => roundChart(chart, report.builds, width));
+      }
+    },
   });
 };
 
@@ -36,7 +42,7 @@ function roundChart(chart, builds, width) {
   const values = points.map((point) => point.y);
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
   const room = Math.max(0, 0.04 * Math.abs(high) - (high - low)) / 2;
-  const tips = { tooltip: { field: "tip" }, description: { field: "tip" } };
+  const tips = { description: { field: "tip" } };
   return {
     params: [{ name: "numbers", value: chart.rounds.map((round) => round.number) }],
     layer: [

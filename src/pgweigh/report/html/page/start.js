@@ -13,13 +13,14 @@ function byRow(value) {
 
 document.head.append(element("script", {}, await unpacked("packed-libraries").text()));
 const report = { ...byRow(await unpacked("packed-data").json()), pages: {} };
-document.getElementById("plain").hidden = true;
+document.getElementById("plain")?.remove();
 for (const [id, open] of Object.entries(sections)) {
   const section = document.getElementById(id);
   section.hidden = false;
   report.pages[id] = open(section, report);
   report.pages[id].turnTo(0);
 }
+for (const script of document.querySelectorAll("pre.script")) script.before(copyButton(script));
 document.getElementById(location.hash.slice(1))?.scrollIntoView();
 document.body.dataset.drawn = "";
 
@@ -27,9 +28,20 @@ let drawnWidth = document.body.clientWidth, resizing;
 function redraw() {
   if (drawnWidth === document.body.clientWidth) return;
   drawnWidth = document.body.clientWidth;
-  for (const pages of Object.values(report.pages)) pages.turnTo(pages.start);
+  for (const id of ["sweeps", "rounds", "profiles"]) report.pages[id]?.redraw();
 }
 addEventListener("resize", () => {
   clearTimeout(resizing);
   resizing = setTimeout(redraw, 150);
 });
+
+// Paper has no buttons, so it gets every page and every fold. Patches are files to save.
+const afterPrinting = [];
+addEventListener("beforeprint", () => {
+  afterPrinting.push(...Object.values(report.pages).map((pages) => pages.unroll()));
+  for (const fold of document.querySelectorAll("details:not([open], .patch)")) {
+    fold.open = true;
+    afterPrinting.push(() => (fold.open = false));
+  }
+});
+addEventListener("afterprint", () => afterPrinting.splice(0).forEach((undo) => undo()));

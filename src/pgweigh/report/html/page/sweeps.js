@@ -1,11 +1,17 @@
 sections.sweeps = (section, report) => {
   section.querySelector(".items").before(buildLegend(report.builds));
-  return new Pages(section, report.sweeps, 6, (charts, pages) => {
-    for (const chart of charts) {
-      pages.figure(caption(chart, axisNote(chart)), 260, () => sweepChart(chart, report.builds));
-    }
+  return new Pages(section, report.sweeps, {
+    perPage: 6,
+    onPaper: CHARTS_ON_PAPER,
+    texts: (chart) => [axisNote(chart), variableTitle(chart)],
+    figures: (chart) => [...report.builds, ...chart.settings],
+    draw(charts, pages) {
+      for (const chart of charts) pages.figure(caption(chart, axisNote(chart)), 260, () => sweepChart(chart, report.builds));
+    },
   });
 };
+
+const variableTitle = ({ variable, scale }) => variable + ({ log: " (log scale)", ranks: " (not to scale)" }[scale] ?? "");
 
 function sweepChart(chart, builds) {
   const { positions } = chart, crowded = positions.length > 20;
@@ -28,7 +34,7 @@ function sweepChart(chart, builds) {
     field: "x", type: "quantitative",
     scale: { ...(chart.scale === "log" ? { type: "log" } : { zero: false }), nice: false, padding: 24 },
     axis: {
-      title: chart.variable + ({ log: " (log scale)", ranks: " (not to scale)" }[chart.scale] ?? ""), grid: !crowded,
+      title: variableTitle(chart), grid: !crowded,
       values: [...positions].sort((a, b) => a - b), tickCount: 1000, labelOverlap: "greedy", labelFlush: false,
       labelExpr: "settings[indexof(positions, datum.value)]",
     },
