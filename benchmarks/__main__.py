@@ -41,6 +41,7 @@ PARTS = {
         verdicts.same_build,
         verdicts.planted,
         verdicts.one_percent,
+        verdicts.ten_percent,
         verdicts.many_queries,
         verdicts.twenty_cells,
         verdicts.solo_intervals,

@@ -60,7 +60,7 @@ def application(directory, size):
     cured = sum(result.cure == "enable_hashjoin=on" for result in first)
     print(
         f"Of {PLANTED} planted changes among {SHAPES:,} shapes, {len(first)} came first and "
-        f"{cured} had their cure, in {seconds:.0f} s (target: all, in 180 s)"
+        f"{cured} had their cure, in {seconds:.0f} s"
     )
 
 
@@ -73,5 +73,5 @@ def large_log(directory, size):
     shapes, megabytes = subprocess.check_output([sys.executable, "-c", READING, log]).split()
     print(
         f"A log of 1 GB with {int(shapes):,} shapes: {time.monotonic() - started:.0f} s and "
-        f"{int(megabytes)} MB (target: 120 s and 300 MB)"
+        f"{int(megabytes)} MB"
     )

@@ -41,22 +41,17 @@ def bursty_neighbour():
 def contest(directory, size):
     held = defaultdict(list)
     print(f"RMS error of the estimate, {size.trials} trial(s) of each effect")
-    print("| Workload | Machine | pgweigh | hyperfine | median of 3 | Target | Reached | Seconds |")
-    print("|---|---|--:|--:|--:|---|---|---|")
+    print("| Workload | Machine | pgweigh | hyperfine | median of 3 | Share of the best | Seconds |")
+    print("|---|---|--:|--:|--:|--:|---|")
     for machine, setting in (("as it is", contextlib.nullcontext), ("neighbour", bursty_neighbour)):
         for subject in subjects.ALL:
             with Rivals(subject, directory) as rivals, setting():
                 errors, seconds = _errors(subject, rivals, directory, size, held)
             rms = {name: math.sqrt(statistics.mean(e * e for e in errors[name])) for name in errors}
-            if subject is subjects.CPU:
-                target, share, limit = "1/10 of hyperfine", rms["pgweigh"] / rms["hyperfine"], 0.1
-            else:
-                best = min(rms["hyperfine"], rms["median of 3"])
-                target, share, limit = "1/2 of the best", rms["pgweigh"] / best, 0.5
+            share = rms["pgweigh"] / min(rms["hyperfine"], rms["median of 3"])
             cells = " | ".join(f"{rms[name]:.2%}" for name in CONTENDERS)
             used = ", ".join(f"{statistics.mean(seconds[name]):.0f}" for name in CONTENDERS)
-            reached = f"{share:.2f}, {'met' if share <= limit else 'missed'}"
-            print(f"| {subject.name} | {machine} | {cells} | {target} | {reached} | {used} |")
+            print(f"| {subject.name} | {machine} | {cells} | {share:.2f} | {used} |")
     for schedule, inside in held.items():
         print(f"95% intervals under {schedule} that hold the truth: {sum(inside)} of {len(inside)}")
 

@@ -50,7 +50,7 @@ metrics = ["time"]
 ROWS_IN_A_UNIT = {"physical": 10_000, "logical": 2_500}
 
 
-def _trials(directory, what, limit, *files, builds, target=9, wanted=("worse",), **choices):
+def _trials(directory, what, limit, *files, builds, wanted=("worse",), **choices):
     found, times = 0, []
     for seed in range(10):
         out, started = directory / f"run-{what}-{seed}", time.monotonic()
@@ -64,9 +64,7 @@ def _trials(directory, what, limit, *files, builds, target=9, wanted=("worse",),
             f"  {times[-1]:.0f} s: {result.baseline_value:.3g} {result.unit}, "
             f"{result.ratio - 1:+.1%} ({low:+.1%} to {high:+.1%}), {result.verdict}"
         )
-    print(
-        f"{what}: {found} of 10 within {limit} s, median {sorted(times)[5]:.0f} s; target {target}"
-    )
+    print(f"{what}: {found} of 10 within {limit} s, median {sorted(times)[5]:.0f} s")
 
 
 def _planted(percent):

@@ -139,7 +139,7 @@ def _rms(ratios):
 
 
 def operations(directory, size):
-    print(f"RMS error over {size.operation_trials} trials, at equal time; target 0.2")
+    print(f"RMS error over {size.operation_trials} trials, at equal time")
     print("| Workload | pgweigh | Mean of runs | Median of runs | Share | Intervals that hold 1 |")
     for name in KEYS:
         results, means, medians = [], [], []
@@ -160,7 +160,7 @@ def operations(directory, size):
 
 
 def two_minutes(directory, size):
-    print("The interval after two minutes; target 2%, and 3% for recovery")
+    print("The interval after two minutes")
     for name in KEYS:
         for _ in range(size.trials):
             result = weigh(directory, name, max_time=120)

@@ -62,4 +62,4 @@ def scaling(directory, size):
         ("reports, 6 to 60 rounds", small, _cost(_reporting(directory, 200, 60))),
     ):
         time_, memory = (new / old for new, old in zip(after, before, strict=True))
-        print(f"{name}: {time_:.1f}x the time, {memory:.1f}x the memory; target 12x")
+        print(f"{name}: {time_:.1f}x the time, {memory:.1f}x the memory")

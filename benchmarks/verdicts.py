@@ -2,13 +2,15 @@
 
 import contextlib
 import itertools
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections import Counter
 from unittest import mock
 
 import subjects
-from contest import bursty_neighbour
 
 import pgweigh
 from pgweigh import schedules
@@ -24,7 +26,7 @@ def same_build(directory, size):
     results = [subjects.CPU.weigh(directory, 0) for _ in range(10)]
     largest = max(abs(result.ratio - 1) for result in results)
     print("Same build on both sides:", *(result.verdict for result in results))
-    print(f"  the largest estimate is {largest:.2%}; target: none better or worse")
+    print(f"  the largest estimate is {largest:.2%}")
 
 
 def planted(directory, size):
@@ -44,7 +46,7 @@ def one_percent(directory, size):
         found += result.verdict == "worse" and times[-1] <= 15
         ratios += [each.value / each.baseline_value for each in result.observations]
         print(f"  {times[-1]:.1f} s: {_shown(result)}, {result.verdict}, {result.schedule}")
-    print(f"1% at --threshold 0.5%, found within 15 s: {found} of 10; target 9")
+    print(f"1% at --threshold 0.5%, found within 15 s: {found} of 10")
     errors = [abs(ratio - 1.01) for ratio in ratios]
     print(
         f"  half of {len(errors)} rounds were off by over {statistics.median(errors):.2%}, ", end=""
@@ -52,22 +54,41 @@ def one_percent(directory, size):
     print(f"{sum(error > 0.03 for error in errors)} by over 3%, the worst by {max(errors):.1%}")
 
 
+def ten_percent(directory, size):
+    """The whole command, from the start of Python."""
+    command = [sys.executable, "-m", "pgweigh", "run", subjects.CPU.write(directory)]
+    command += ["-b", "base=18,my.units=100", "-b", "planted=18,my.units=110", "--format", "json"]
+    found, times = 0, []
+    for seed in range(10):
+        started, own = time.monotonic(), ["--seed", str(seed), "--out", directory / str(seed)]
+        finished = subprocess.run([*command, *own], check=True, capture_output=True)
+        times.append(time.monotonic() - started)
+        (result,) = json.loads(finished.stdout)["results"]
+        found += result["verdict"] == "worse"
+        print(f"  {times[-1]:.1f} s: {result['ratio'] - 1:+.1%} in {result['rounds']} rounds")
+    print(f"10% was found in {found} of 10, in a median of {statistics.median(times):.1f} s")
+
+
 def many_queries(directory, size):
-    script = directory / "many.sql"
-    query = "SELECT sum(g % {}) FROM generate_series(1, {}) g;\n"
-    script.write_text("".join(query.format(n + 2, 10000 + 250 * n) for n in range(113)))
-    for number, neighbour in enumerate((contextlib.nullcontext, bursty_neighbour)):
-        with neighbour():
-            started, options = time.monotonic(), pgweigh.Options(max_time=42)
-            run = pgweigh.run(
-                script, out=directory / f"many-{number}", builds=["18", "18"], options=options
-            )
-        intervals = [result.interval for result in run.results if result.interval]
-        width = statistics.median((high - low) / 2 for low, high in intervals)
-        verdicts = Counter(result.verdict for result in run.results)
-        print(f"113 queries, {'beside a neighbour' if number else 'alone'}: ", end="")
-        print(f"{len(intervals)} intervals in {time.monotonic() - started:.0f} s; target 45 s")
-        print(f"  the median is +-{width:.1%}; {dict(verdicts)}")
+    """Each query's work is in proportion to its rows, of which every eleventh gets a fifth more."""
+    slower = range(5, 113, 11)
+    lines = ["CREATE TABLE t AS SELECT generate_series(1, 100000) a;", "VACUUM ANALYZE t;"]
+    for n in range(113):
+        rows = f"{200 + 5 * n} * {subjects.UNITS if n in slower else 100}"
+        lines.append(f"SELECT sum(a % {n + 2}) FROM (TABLE t LIMIT {rows}) s;")
+    (script := directory / "many.sql").write_text("\n".join(lines))
+    for seed in range(3):
+        started = time.monotonic()
+        results = pgweigh.run(
+            script,
+            out=directory / f"many-{seed}",
+            builds=["base=18,my.units=100", "planted=18,my.units=120"],
+            options=pgweigh.Options(max_time=60, threshold=0.05, seed=seed),
+        ).results
+        print(f"113 queries in {time.monotonic() - started:.0f} s")
+        for name, is_planted in (("slower", True), ("unchanged", False)):
+            own = [each for each in results if ("my.units" in each.sql) == is_planted]
+            print(f"  {name}: {dict(Counter(each.verdict for each in own))}")
 
 
 def twenty_cells(directory, size):
@@ -127,4 +148,4 @@ def overhead(directory, size):
         subjects.CPU.weigh(directory, 0, rounds=1000, max_time=60)
         wall = time.monotonic() - started
     print(f"Of {wall:.0f} s, no server ran the step for {1 - _covered(steps) / wall:.1%}")
-    print(f"  with the rehearsal and warm-ups, {1 - _covered(turns) / wall:.1%}; target 15%")
+    print(f"  with the rehearsal and warm-ups, {1 - _covered(turns) / wall:.1%}")

@@ -45,8 +45,9 @@ def pytest_configure():
 @pytest.fixture
 def short_rounds(monkeypatch):
     """Tests judge no timings, so rounds may be short, and a busy machine need not repeat them."""
-    for name in ("_FIRST_ROUND_SECONDS", "_FIXED_ROUND_SECONDS", "_LONGEST_ROUND_SECONDS"):
+    for name in ("_FIRST_ROUND_SECONDS", "_FIXED_ROUND_SECONDS", "_PROFILE_ROUND_SECONDS"):
         monkeypatch.setattr(f"pgweigh.engine.policy.{name}", 0.1)
+    monkeypatch.setattr("pgweigh.engine.policy._ENOUGH_SECONDS", 0)
     for name in ("_ROUND_SECONDS", "_WRITING_ROUND_SECONDS"):
         monkeypatch.setattr(f"pgweigh.workloads.pgbench.workload.{name}", 0.6)
     for name in ("_BUSY_CPUS", "_STOLEN_CPUS", "_SUSPENDED_SECONDS"):

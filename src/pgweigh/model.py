@@ -110,6 +110,8 @@ class Round:
     """A line for each step that failed on some build."""
     dropped_rows: tuple[str, ...] = ()
     """Those whose samples were left out, since their schedule misled."""
+    overhead_seconds: float = 0.0
+    """The part of `seconds` in which nothing was timed."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def test_a_slow_server_is_set_aside_from_the_values_the_ratio_and_the_interval()
     values[4] *= 0.9
     (result,) = analyse(run(finished({"q": cell(values)}), threshold=0.005)).results
     assert (result.verdict, result.rounds) == ("worse", 12)
-    assert 1.008 < result.interval[0] < result.interval[1] < 1.012
+    assert 1.007 < result.interval[0] < result.interval[1] < 1.013
     assert result.value / result.baseline_value == pytest.approx(result.ratio)
     assert [each.round for each in result.observations if not each.counted] == [4]
     assert any("Round 5 is set aside" in note for note in result.notes)

@@ -140,7 +140,7 @@ def test_a_ref_that_lacks_commits_of_the_baseline_is_given_the_merge_base(tiny):
     )
     (note,) = build_remarks.lacking_commits(newer, topic)
     assert "topic lacks 2 commits of newer" in note.text
-    assert f"-b {fork[:10]}" in note.text
+    assert f"-b {fork[:10]}" in note.hint
     assert not list(build_remarks.lacking_commits(old, topic))
 
 

@@ -23,6 +23,7 @@ def play(rows, seconds=math.inf, *, purposes=("timing",), fixed=None, relink=Fal
         random.Random(1),
         [],
     )
+    overhead = more.get("overhead", 0.3)
     while isinstance(wanted := next_round(agenda, rounds, seconds), NextRound):
         metric = METRICS[wanted.purpose]
         samples = tuple(
@@ -31,13 +32,13 @@ def play(rows, seconds=math.inf, *, purposes=("timing",), fixed=None, relink=Fal
             for build, value in (("a", 1.0), ("b", rows[row][0] * noise.gauss(1, rows[row][1])))
             if metric and (rounds or row != more.get("dropped"))
         )
-        took = wanted.seconds * more.get("slowness", 1) + 0.3
+        took = wanted.seconds * more.get("slowness", 1) + overhead
         spec = RoundSpec(POINT, len(of(rounds, wanted.purpose)), wanted.purpose)
         suspended = len(rounds) in more.get("suspended", ())
         reason = "noise" if suspended or more.get("disturbed") else None
         made = Round(spec, samples, 0, took, disturbance=reason, suspended=suspended)
         dropped = (more["dropped"],) if "dropped" in more and not rounds else ()
-        rounds.append(replace(made, dropped_rows=dropped))
+        rounds.append(replace(made, dropped_rows=dropped, overhead_seconds=overhead))
         seconds -= took
         assert len(rounds) < 1000
     return rounds, wanted, seconds
@@ -58,6 +59,12 @@ def test_a_settled_row_stops_running():
     rounds, reason, _ = play({"easy": EASY, "hard": HARD})
     assert (rows_in(rounds[4]), rows_in(rounds[8])) == ({"easy", "hard"}, {"hard"})
     assert reason == "time limit"
+
+
+def test_rounds_stay_short_unless_a_fresh_server_is_dear():
+    cheap, dear = (play({"hard": HARD}, 200, overhead=seconds)[0] for seconds in (0.3, 18))
+    assert max(each.seconds - 0.3 for each in cheap) < 0.5
+    assert dear[-1].seconds - 18 == pytest.approx(3)
 
 
 @pytest.mark.parametrize("relink", [False, True])
@@ -88,7 +95,7 @@ def test_a_row_that_the_first_round_lacks_is_still_measured():
 
 
 def test_link_orders_are_not_begun_without_time_for_an_interval():
-    rounds, _, left = play({"hard": HARD}, 4.5, relink=True)
+    rounds, _, left = play({"hard": HARD}, 2.5, relink=True)
     assert (len(of(rounds, "timing")), len(rounds), left > 0) == (3, 3, True)
 
 

@@ -16,4 +16,4 @@ def test_the_named_rows_and_the_rest_add_up_to_the_total():
     records = [outline, *rounds(cells), Ending(POINT, "settled")]
     text = " ".join(render(analyse(run(records))).split())
     assert "from 10.0 s to 8.00 s" in text
-    assert '"clear" +10.0% and all other rows together -30.0%' in text
+    assert '"clear" +10.0% and all others together -30.0%' in text

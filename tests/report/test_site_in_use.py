@@ -149,7 +149,7 @@ def test_text_stays_text(tmp_path, visit):
     more = {"tracks": (track(odd, (1, 1.5)),), "creeps": (site.creep(odd, [1], script=odd),)}
     site.write(site.history([entry, failed], title=odd, notes=(odd,), waiting=(odd,), **more))
     for name, places in (
-        (page_of(1), ["h1", ".credit", "#review pre"]),
+        (page_of(1), ["h1", ".credit", "#answer", "#scripts pre"]),
         ("entries/odd.html", [".name", "pre"]),
         ("entries/creep-1.html", ["h1", "pre"]),
         ("index.html", ["h1", ".alert", ".headline", "figcaption", ".reading", "#entries li"]),

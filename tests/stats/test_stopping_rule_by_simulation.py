@@ -50,10 +50,11 @@ def test_a_row_far_noisier_than_the_rest_keeps_its_own_noise():
 
 
 @pytest.mark.parametrize("kind", NOISES)
-@pytest.mark.parametrize(("size", "change"), [(0.005, 0), (0.02, 0), (0.03, 0.1)])
+@pytest.mark.parametrize(("size", "change"), [(0.005, 0), (0.02, 0), (0.03, 0.1), (0.05, -0.1)])
 def test_intervals_hold_the_truth_after_adaptive_stopping(kind, size, change):
-    least = 0.85 if kind == "exponential, one build" else 0.93  # docs/statistics.md admits it
-    assert planted(kind, size, change, 0.02, 40).coverage(math.log1p(change)) >= least
+    least = 0.9 if kind == "exponential, one build" else 0.93  # docs/statistics.md admits it
+    ends = planted(kind, size, change, 0.02, 40, runs=4000)
+    assert ends.coverage(math.log1p(change)) >= least
 
 
 def test_a_change_of_twice_the_threshold_is_found_in_twelve_rounds_despite_slow_servers():

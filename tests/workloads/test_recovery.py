@@ -114,6 +114,7 @@ def test_wal_of_an_installation_with_other_catalogs_is_refused(recover):
         shutil.copytree(build.prefix / "bin", prefix / "bin")
         shutil.copytree(build.prefix / "share", prefix / "share", symlinks=True)
         (prefix / "lib").symlink_to(build.prefix / "lib")
+        (prefix / "bin/pg_config").unlink()  # a release's names the original's directories
         (bki,) = prefix.glob("share/**/postgres.bki")
         index = "declare index extra 8923 on pg_constraint using btree(confrelid oid_ops)\n"
         bki.write_text(bki.read_text().replace("build indices", index + "build indices"))

@@ -56,7 +56,7 @@ def test_a_timed_drop_that_finds_nothing_is_no_row(weigh):
 def test_work_that_only_a_first_execution_does_is_not_repeated(weigh, script):
     run = weigh(script, ["18"])
     assert executions(run) == {1}
-    assert "each round times a first one" in all_notes(run)
+    assert "only the first is timed" in all_notes(run)
 
 
 def test_a_first_read_that_sets_hint_bits_and_prunes_is_still_repeated(weigh):

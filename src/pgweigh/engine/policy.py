@@ -15,18 +15,16 @@ from pgweigh.stats import MIN_ROUNDS
 Reason = Literal["settled", "fixed", "round limit", "time limit"]
 
 DEFAULT_SECONDS = 60.0
-MOST_ROUNDS = 40
+MOST_ROUNDS = 100
 """These two hold for each purpose, without --max-time."""
 _LONG_ROUND_SECONDS = 20.0
-_FIRST_ROUND_SECONDS = 1.0
+_FIRST_ROUND_SECONDS = 0.4
 _FIXED_ROUND_SECONDS = 2.0
-_LONGEST_ROUND_SECONDS = 6.0
-_GROWTH_BEGINS_SECONDS = 14.0
-_LEAST_OVERHEAD = 1.4
-"""Times its measured part, which a whole round takes."""
+_ENOUGH_SECONDS = 0.5
+"""Timing one server for so long leaves about as much noise as there is between servers."""
 _ROW_SECONDS = 0.06
-_PROFILE_ROUNDS = 3
-_MOST_CONFIRMING_ROUNDS = 20
+_PROFILE_ROUNDS, _PROFILE_ROUND_SECONDS = 3, 1.0
+_MOST_CONFIRMING_ROUNDS = 30
 _LONG_PROFILE_SECONDS = 120.0
 
 
@@ -89,6 +87,7 @@ class _Need:
         self.usable = sum(not round_.suspended for round_ in own)
         self.spent = sum(round_.seconds for round_ in own)
         self.cost = min((round_.seconds for round_ in own), default=0.0)
+        self._overhead = min((round_.overhead_seconds for round_ in own), default=0.0)
         self._rows: Collection[str] = agenda.rows
         self.reason: Reason | None = None
         if purpose == "profile":
@@ -122,14 +121,12 @@ class _Need:
         return "round limit" if self.usable >= MOST_ROUNDS else None
 
     def round(self, seconds_left: float) -> NextRound:
-        seconds = _FIRST_ROUND_SECONDS
+        # This length gives the narrowest interval for the time spent.
+        seconds = max(_FIRST_ROUND_SECONDS, math.sqrt(self._overhead * _ENOUGH_SECONDS))
         if self._agenda.manifest.fixed_rounds and self._unlimited:
             seconds = _FIXED_ROUND_SECONDS
-        elif self._purpose == "timing":
-            # Short rounds settle an easy question soonest, and long ones waste least on a hard one.
-            grown = min((self.spent - _GROWTH_BEGINS_SECONDS) / 2, _LONGEST_ROUND_SECONDS)
-            fitting = seconds_left / max(self.cost / _FIRST_ROUND_SECONDS, _LEAST_OVERHEAD)
-            seconds = max(seconds, min(grown, fitting))
+        elif self._purpose == "profile":
+            seconds = _PROFILE_ROUND_SECONDS
         for_all_rows = min(_ROW_SECONDS * len(self._rows), seconds_left / 8)
         return NextRound(self._purpose, self._rows, max(seconds, for_all_rows))
 

@@ -65,11 +65,13 @@ def run_round(
         except OutOfTime as error:
             cut_by = error
     metrics, timed = metrics_in(context, spec.purpose), gives_times(context, spec.purpose)
+    seconds = time.monotonic() - clock - outside.suspended
     finished = Round(
         spec,
         tuple(sample for runner in runners for sample in runner.samples(metrics)),
         started=started,
-        seconds=time.monotonic() - clock - outside.suspended,
+        seconds=seconds,
+        overhead_seconds=max(0.0, seconds - outside.timed),
         notes=tuple(dict.fromkeys(note for runner in runners for note in runner.notes())),
         disturbance=outside.disturbance() if timed else None,
         load_average=os.getloadavg()[0],

@@ -62,7 +62,7 @@ class OutsideLoad:
         self._cgroup = hardware.Cgroup(self._root)
         self._cpus = {each for cpu in cpus for each in self._topology.core_of(cpu)}
         self._on_core = _Load()
-        self._timed = self._throttled = 0.0
+        self.timed = self._throttled = 0.0
         self._unpinned = False
 
     def _totals(self, cpus: Collection[int], ours: Callable[[], float]) -> _Load:
@@ -84,7 +84,7 @@ class OutsideLoad:
         yield
         self._on_core = _Load(*map(add, self._on_core, map(sub, totals(), before)))
         self._throttled += self._cgroup.throttled_seconds() - throttled
-        self._timed += time.monotonic() - began
+        self.timed += time.monotonic() - began
 
     def __enter__(self) -> Self:
         self.suspended = 0.0
@@ -126,7 +126,7 @@ class OutsideLoad:
         for load, cpus in ((whole, max(1, len(self._cpus) / 4)), (core, 1)):
             if _exceeds(load.stolen, _STOLEN_CPUS * cpus, load):
                 return f"the hypervisor took {load.stolen / load.elapsed:.1f} CPUs"
-        if self._throttled > _THROTTLED_SHARE * self._timed + _TICK_ERROR_SECONDS:
+        if self._throttled > _THROTTLED_SHARE * self.timed + _TICK_ERROR_SECONDS:
             return f"the cgroup's CPU limit held the builds back for {self._throttled:.1f} s"
         return None
 

@@ -121,11 +121,11 @@ def _add(found: Surveyed, planned: Planned) -> None:
 
 
 def _phase(name: str, deadline: Deadline, depth: Depth, *, is_patch: bool = True) -> Deadline:
-    share, seconds = _PHASES[name]
     left = deadline.remaining()
     if depth == "first look":
         share, seconds = _FIRST_LOOK[name]
         return Deadline(min(share * left, seconds), deadline)
+    share, seconds = _PHASES[name]
     return Deadline(share * left if left < math.inf or not is_patch else seconds, deadline)
 
 

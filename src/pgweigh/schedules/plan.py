@@ -16,6 +16,7 @@ _TURN_SECONDS = {"duet": 0.05, "alternate": 0.02, "solo": 0.5}
 _SLICE_SECONDS = 0.01
 _PARALLEL_SLICE_SECONDS = 0.03
 """Workers take a millisecond to spread over the CPUs again."""
+_TIMED_FOR_ONE_WARM_UP = 4
 _MOST_SINGLY = 20
 """The untimed work between such executions is not in the budget."""
 
@@ -81,7 +82,8 @@ def sized(plan: StepPlan, seconds: float) -> StepPlan:
         turns.append(rest)
     elif not step.repeat and plan.schedule == "alternate" and whole > 1 and whole % 2:
         turns.append(size)  # ABBA needs an even number
-    warmup = size * step.repeatable if step.warmup is None else step.warmup
+    warmup = max(1, min(size, executions // _TIMED_FOR_ONE_WARM_UP)) * step.repeatable
+    warmup = warmup if step.warmup is None else step.warmup
     plan = replace(plan, turns=tuple(turns), warmup=warmup)
     if step.repeatable:
         return replace(plan, filling="counted" if warmup and not step.repeat else "uncounted")

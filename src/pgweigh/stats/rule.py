@@ -13,7 +13,7 @@ from pgweigh.stats.intervals import ALPHA, MIN_ROUNDS, critical_t, widened
 from pgweigh.stats.slow_servers import ROUNDS_FOR_ONE_SLOW
 
 _FIRST_LOOK = 4
-_EARLY_LEVEL, _EARLY_PRECISION = 0.01, 1 / 4
+_STOPPING_LEVEL, _EARLY_PRECISION = 0.01, 1 / 4
 """To stop at the first look, the 99% interval must be within a quarter of the change."""
 _OVERWHELMING = 10
 """Times the evidence of a verdict: a look before the sequence begins then adds few false ones."""
@@ -89,12 +89,15 @@ class Rule:
         return np.where(rounds >= MIN_ROUNDS, later, self._is_plain(changes))
 
     def half_width(self, changes: Changes) -> Floats:
-        """To be shown. To stop at the first look favours close rounds, so then it is wider."""
-        wider = changes.error * student(changes.df, _EARLY_LEVEL)
-        return np.where(self.sequential & self._is_plain(changes), wider, changes.half_width)
+        """To be shown. To stop for a change favours close rounds, so then it is the 99% one."""
+        stopped = self.sequential & self.settled(changes) & (self.evidence(changes) >= 1)
+        usual = changes.half_width
+        wider = usual * student(changes.df, _STOPPING_LEVEL) / student(changes.df, ALPHA)
+        # The evidence has ruled out the other sign.
+        return np.where(stopped, np.minimum(wider, abs(changes.mean)), usual)
 
     def _is_plain(self, changes: Changes) -> Flags:
-        margin = changes.error * student(changes.df, _EARLY_LEVEL)
+        margin = changes.error * student(changes.df, _STOPPING_LEVEL)
         first = changes.rounds + changes.set_aside == _FIRST_LOOK
         if (plain := first & (margin <= abs(changes.mean) * _EARLY_PRECISION)).any():
             plain &= self.evidence(changes) >= _OVERWHELMING
