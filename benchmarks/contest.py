@@ -41,7 +41,9 @@ def bursty_neighbour():
 def contest(directory, size):
     held = defaultdict(list)
     print(f"RMS error of the estimate, {size.trials} trial(s) of each effect")
-    print("| Workload | Machine | pgweigh | hyperfine | median of 3 | Share of the best | Seconds |")
+    print(
+        "| Workload | Machine | pgweigh | hyperfine | median of 3 | Share of the best | Seconds |"
+    )
     print("|---|---|--:|--:|--:|--:|---|")
     for machine, setting in (("as it is", contextlib.nullcontext), ("neighbour", bursty_neighbour)):
         for subject in subjects.ALL:

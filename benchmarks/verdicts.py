@@ -75,7 +75,7 @@ def many_queries(directory, size):
     lines = ["CREATE TABLE t AS SELECT generate_series(1, 100000) a;", "VACUUM ANALYZE t;"]
     for n in range(113):
         rows = f"{200 + 5 * n} * {subjects.UNITS if n in slower else 100}"
-        lines.append(f"SELECT sum(a % {n + 2}) FROM (TABLE t LIMIT {rows}) s;")
+        lines.append(f"SELECT max(a % {n + 2}) FROM (TABLE t LIMIT {rows}) s;")
     (script := directory / "many.sql").write_text("\n".join(lines))
     for seed in range(3):
         started = time.monotonic()

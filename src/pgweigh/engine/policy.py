@@ -127,7 +127,9 @@ class _Need:
             seconds = _FIXED_ROUND_SECONDS
         elif self._purpose == "profile":
             seconds = _PROFILE_ROUND_SECONDS
-        for_all_rows = min(_ROW_SECONDS * len(self._rows), seconds_left / 8)
+        for_all_rows = min(
+            _ROW_SECONDS * len(self._rows), (self.spent + seconds_left) / 8, seconds_left / 2
+        )
         return NextRound(self._purpose, self._rows, max(seconds, for_all_rows))
 
 

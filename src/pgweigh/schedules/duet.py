@@ -14,6 +14,10 @@ from pgweigh.together import together
 
 _PATIENCE = 0.03
 """The share of a turn that a side waits for the others before it starts another."""
+_TICK_SECONDS = 0.004
+"""For so long the kernel lets one side run alone in any case."""
+_FILLS_IN_A_TURN = 4
+"""They are short, since the last one is wasted."""
 
 
 def duet(sides: Sequence[Performer], plan: StepPlan, deadline: Deadline) -> None:
@@ -33,11 +37,11 @@ def duet(sides: Sequence[Performer], plan: StepPlan, deadline: Deadline) -> None
             unfinished.discard(side.name)
             if not unfinished:
                 all_finished.set()
-        patience = _PATIENCE * (time.monotonic() - started) / len(plan.turns)
+        patience = max(_PATIENCE * (time.monotonic() - started) / len(plan.turns), _TICK_SECONDS)
         while plan.filling != "none" and not all_finished.wait(patience):
             deadline.check("a duet")
             side.begin_turn()
-            side.work(plan.turns[0])
+            side.work(max(1, plan.turns[0] // _FILLS_IN_A_TURN))
             side.end_turn(counted=plan.filling == "counted" and not all_finished.is_set())
             patience = 0.0
 
