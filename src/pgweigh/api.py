@@ -157,8 +157,11 @@ def load_bisection(directory: PathLike) -> Bisection:
         raise BadInput("the bisection is unfinished", hint=f"Go on with `pgweigh resume {path}`.")
 
     def stored(study: Study, place: Path) -> Analysis:
-        if RunDirectory.exists(place) and not unfinished(study, (found := load(place)).data):
-            return found.analysis
+        if RunDirectory.exists(place):
+            found = load(place)
+            failed = {failure.point for failure in found.analysis.failures}
+            if all(each.point in failed for each in unfinished(study, found.data)):
+                return found.analysis
         refuse(study)
 
     return Bisection(path, Bisector(read_plan(path), path, stored, refuse, Progress().say).run())

@@ -79,6 +79,7 @@ class Sample:
     executions: int = 1
     lower_bound: bool = False
     """The build never finished the step, and `value` is how long it had run by then."""
+    sliced: bool = False
 
 
 @dataclass(frozen=True)

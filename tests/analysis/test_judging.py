@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 
 import pytest
 from made_up_runs import finished, manifest, near, rounds, run
@@ -24,6 +25,16 @@ def sweep(cells):
 
 PLAIN = cell([0.589 * factor for factor in (0.88, 0.96, 1.04, 1.138)])
 """-41.1% +-11, in four rounds."""
+
+
+@pytest.mark.parametrize(("ratio", "ends"), [(2, (1, 1.035)), (0.5, (0.966, 1)), (1, (1, 1))])
+def test_the_far_end_of_a_change_in_slices_allows_for_their_bias(ratio, ends):
+    whole = rounds({"q": cell(near(ratio))}, clock="elapsed")
+    sliced = [replace(r, samples=tuple(replace(s, sliced=True) for s in r.samples)) for r in whole]
+    plain, wider = (analyse(run(each)).results[0] for each in (whole, sliced))
+    assert (wider.ratio, wider.verdict) == (plain.ratio, plain.verdict)
+    factors = [end / usual for end, usual in zip(wider.interval, plain.interval, strict=True)]
+    assert factors == pytest.approx(ends, abs=0.001)
 
 
 def test_a_slow_server_is_set_aside_from_the_values_the_ratio_and_the_interval():

@@ -135,10 +135,11 @@ def test_a_commit_that_adds_work_is_not_blamed_for_anothers_sleep(tmp_path, shor
         *(script, "HEAD~2", "HEAD"),
         build=f"18+ext:{folder}",
         setup=setup,
-        variables={"n": [3]},
+        variables={"n": [3, "no_such_column"]},
         settings={"work_mem": "5MB"},
         out=tmp_path / "out",
         options=pgweigh.Options(rounds=4, layouts="off"),
     ).outcome
     assert outcome.culprit.subject == "sleep"
+    assert pgweigh.api.load_bisection(tmp_path / "out").outcome == outcome  # despite a failed point
     assert outcome.timed_because.startswith(f"counts led to {outcome.parent.short}, whose timing")

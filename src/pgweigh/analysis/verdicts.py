@@ -29,6 +29,8 @@ _ROUND_TRIP_NOTE = Note(
 )
 _TIME_LIMITS = {"30s": 30, "2m": 120, "10m": 600, "1h": 3600, "8h": 8 * 3600}
 """Few, since the guess is rough, and so that rows share their notes."""
+_LOST_IN_SLICES = 0.05
+"""Of a change, on a log scale. Pauses lengthen the computing around it, but not its waiting."""
 _FAR_BEYOND = 2
 """A bound is one reading, perhaps on another clock, so it must be so many times the other side."""
 
@@ -145,6 +147,8 @@ class PointResults:
             result = replace(result, ratio=comparison.ratio, interval=comparison.interval)
             if judgement:
                 result = _with_verdict(result, judgement.finding)
+                if judgement.changed and pairs[-1].samples[build.name].sliced:
+                    result = _allowing_for_slices(result)
                 notes += self._doubts(result, judgement, comparison.change.skew)
                 if judgement.changed and cells.within_layout_effect(comparison):
                     notes += _layout_remarks(result, context.builds[0], build)
@@ -214,7 +218,7 @@ class PointResults:
                 f"The change is too near the {result.threshold * 100:g}% threshold to call.",
                 hint="To decide a change near the threshold, run again with another --threshold",
             )
-        hint = f"To decide the unclear rows, run: pgweigh resume RUN --max-time {limit}"
+        hint = f"To decide the unclear steps, run: pgweigh resume RUN --max-time {limit}"
         return Note("", hint=hint)
 
 
@@ -307,6 +311,13 @@ def _bounded(result: Result, pairs: Sequence[cells.RoundSamples]) -> Result:
     if bound >= max(cells.values_of(pairs, other)) * max(_FAR_BEYOND, 1 + result.threshold):
         finding = "higher" if result.lower_bound else "lower"
     return _with_verdict(replace(result, ratio=after / before), finding)
+
+
+def _allowing_for_slices(result: Result) -> Result:
+    if result.clock != "elapsed" or not (result.ratio and result.interval):
+        return result
+    (low, high), more = result.interval, result.ratio**_LOST_IN_SLICES
+    return replace(result, interval=(low * min(more, 1), high * max(more, 1)))
 
 
 def _with_verdict(result: Result, finding: Finding) -> Result:

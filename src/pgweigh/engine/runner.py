@@ -134,14 +134,15 @@ class Runner:
         bounds = {bound.step: bound for bound in self._bounds}
         yield from (bound for bound in bounds.values() if bound.metric in metrics)
         for label, occurrences in self._measured.items():
-            schedule = occurrences[0].plan.schedule
+            schedule, sliced = occurrences[0].plan.schedule, occurrences[0].plan.sliced
             executions = sum(each.executions for each in occurrences)
             for metric in metrics:
                 if label not in bounds and all(metric in each.values for each in occurrences):
                     clock = "elapsed" if metric.startswith("latency") else _CLOCKS.get(metric)
                     clock = "cpu" if metric == "time" and schedule == "duet" else clock
                     value = statistics.fmean(each.values[metric] for each in occurrences)
-                    yield Sample(self.name, label, metric, value, schedule, clock, executions)
+                    yield Sample(
+ self.name, label, metric, value, schedule, clock, executions, sliced=sliced)
 
 
 def _combine(turns: Sequence[_Turn], executions: int) -> dict[str, float]:
