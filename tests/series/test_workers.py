@@ -28,10 +28,9 @@ from pgweigh.engine.restoring import kept_study
 from pgweigh.errors import BadInput, OutOfTime, RunFailed
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing.scope import Scope
-from pgweigh.series import run_files, watching
-from pgweigh.series.handover import handing_over
-from pgweigh.series.jobs import Job
-from pgweigh.series.workers import carry_out, require_sandbox
+from pgweigh.series.workers import carry_out, require_sandbox, run_files, watching
+from pgweigh.series.workers.handover import handing_over
+from pgweigh.series.workers.jobs import Job
 from pgweigh.study import review_study
 
 VOWELS = Path(__file__).parents[1] / "reviewing/vowels/old"
@@ -222,7 +221,7 @@ def sleepers(pid):
 def test_nothing_outlives_a_killed_queue(tmp_path, number):
     own = running(tmp_path, "setsid sleep 7654321")
     program = (
-        "import pickle, signal, sys; from pgweigh.series import watching as w;"
+        "import pickle, signal, sys; from pgweigh.series.workers import watching as w;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "w.attempt(pickle.load(sys.stdin.buffer), w.Progress())"
     )

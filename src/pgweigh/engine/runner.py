@@ -142,7 +142,8 @@ class Runner:
                     clock = "cpu" if metric == "time" and schedule == "duet" else clock
                     value = statistics.fmean(each.values[metric] for each in occurrences)
                     yield Sample(
- self.name, label, metric, value, schedule, clock, executions, sliced=sliced)
+                        self.name, label, metric, value, schedule, clock, executions, sliced=sliced
+                    )
 
 
 def _combine(turns: Sequence[_Turn], executions: int) -> dict[str, float]:

@@ -16,11 +16,11 @@ from pgweigh.engine.progress import Progress
 from pgweigh.errors import BadInput
 from pgweigh.model import Depth
 from pgweigh.reviewing.scope import Scope, regressions_in
-from pgweigh.series.jobs import Job, Outcome
 from pgweigh.series.ledger import Rechecked, Reviewed
 from pgweigh.series.planner import Planner, Recheck, command_for
 from pgweigh.series.values import Status
 from pgweigh.series.workers import carry_out
+from pgweigh.series.workers.jobs import Job, Outcome
 from pgweigh.study import BuildSpec
 from pgweigh.temporary import remove_tree
 

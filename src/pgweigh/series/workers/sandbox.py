@@ -28,7 +28,7 @@ _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share",
 _OF_ETC = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "os-release")
 _TOOLS = ("meson", "ninja", "make", "bison", "flex", "perl", "m4", "as", "ld", "c++", "git", "perf")
 _VARIABLES = ("PATH", "CC", "LD_LIBRARY_PATH", "PERL5LIB", "PYTHONHOME", *FIND_LIBRARIES)
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 
 
 @functools.cache

@@ -24,9 +24,9 @@ from pgweigh.cluster import Workspace, procfs
 from pgweigh.engine.cpus import claim_cpu
 from pgweigh.errors import RunFailed
 from pgweigh.reviewing.baseline import Needs
-from pgweigh.series import messages, run_files
-from pgweigh.series.handover import Handover
-from pgweigh.series.sandbox import give_away, python_in_sandbox
+from pgweigh.series.workers import messages, run_files
+from pgweigh.series.workers.handover import Handover
+from pgweigh.series.workers.sandbox import give_away, python_in_sandbox
 from pgweigh.study import Source, Study, input_files
 from pgweigh.study.build_model import Extension
 from pgweigh.study.model import rewritten
@@ -47,7 +47,7 @@ def review_in_sandbox(
         study = _copy_inputs(handover.study, root)
         scratch = stack.enter_context(Workspace()).client_directory("sandbox")
         env = {"PGWEIGH_CACHE": str(cache_dir()), "PGWEIGH_CACHE_SIZE": "1000000GB"}
-        arguments = ["-m", "pgweigh.series.sandbox_inside"]
+        arguments = ["-m", "pgweigh.series.workers.sandbox_inside"]
         argv = python_in_sandbox(arguments, root, scratch, list(_show_builds(needs, root)), env)
         line, theirs = map(stack.enter_context, multiprocessing.Pipe())
         with (own / "log").open("ab") as log, theirs:

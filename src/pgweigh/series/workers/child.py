@@ -16,10 +16,10 @@ from pgweigh.errors import PgweighError, RunFailed
 from pgweigh.results import RunDirectory
 from pgweigh.reviewing import start_review
 from pgweigh.reviewing.baseline import open_baseline, prepared_baseline, try_baseline
-from pgweigh.series import messages, run_files
-from pgweigh.series.handover import Handover, handing_over
-from pgweigh.series.jobs import Job
-from pgweigh.series.sandbox_review import review_in_sandbox
+from pgweigh.series.workers import messages, run_files
+from pgweigh.series.workers.handover import Handover, handing_over
+from pgweigh.series.workers.jobs import Job
+from pgweigh.series.workers.sandbox_review import review_in_sandbox
 
 
 def _carry_out(job: Job, final: Path, folder: Path, relay: messages.Relay) -> None:

@@ -27,8 +27,8 @@ from pgweigh.cluster.workspace import scratch_parent
 from pgweigh.deadline import Deadline
 from pgweigh.engine.progress import Progress
 from pgweigh.errors import OutOfTime, PgweighError, RunFailed
-from pgweigh.series import messages
-from pgweigh.series.jobs import Fault, Job, Outcome
+from pgweigh.series.workers import messages
+from pgweigh.series.workers.jobs import Fault, Job, Outcome
 from pgweigh.study import describe_size
 from pgweigh.temporary import claimed_directory
 
@@ -72,7 +72,7 @@ def attempt(job: Job, progress: Progress, wanted: Deadline | None = None) -> Out
         ours, theirs = map(stack.enter_context, multiprocessing.Pipe())
         with (own / "log").open("wb") as log, theirs:
             child = process.spawn(
-                [sys.executable, "-X", "utf8", "-Pm", "pgweigh.series.child"],
+                [sys.executable, "-X", "utf8", "-Pm", "pgweigh.series.workers.child"],
                 env=_environment(scratch),
                 stdin=theirs.fileno(),
                 stdout=log,

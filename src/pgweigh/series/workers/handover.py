@@ -30,8 +30,8 @@ from pgweigh.model import BuildInfo, CheckResult, Manifest, RunData, Survey
 from pgweigh.results import RunDirectory
 from pgweigh.results.artifacts import safe_name
 from pgweigh.reviewing.no_code import manifest_if_no_code
-from pgweigh.series import run_files
-from pgweigh.series.jobs import Job
+from pgweigh.series.workers import run_files
+from pgweigh.series.workers.jobs import Job
 from pgweigh.study import BuildSpec, Study
 from pgweigh.study.build_model import Commit
 

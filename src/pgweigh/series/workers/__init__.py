@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from pgweigh.engine.progress import Progress
 from pgweigh.engine.runs import needing_dask
-from pgweigh.series.jobs import Job, Outcome
-from pgweigh.series.sandbox import require_sandbox
-from pgweigh.series.watching import attempt
+from pgweigh.series.workers.jobs import Job, Outcome
+from pgweigh.series.workers.sandbox import require_sandbox
+from pgweigh.series.workers.watching import attempt
 
 __all__ = ["carry_out", "require_sandbox"]
 
@@ -24,5 +24,5 @@ def carry_out(
             yield job, attempt(job, progress)
     elif first := next_job():
         with needing_dask():
-            from pgweigh.series.remote import spread
+            from pgweigh.series.workers.remote import spread
         yield from spread(first, next_job, scheduler, progress)

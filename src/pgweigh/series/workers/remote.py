@@ -20,11 +20,11 @@ from pgweigh.engine.remote import connection, tasks
 from pgweigh.engine.remote.connection import Connection
 from pgweigh.engine.remote.packed_study import PackedStudy, pack
 from pgweigh.errors import PgweighError, RunFailed
-from pgweigh.series import messages, run_files
-from pgweigh.series.handover import Handover, handing_over
-from pgweigh.series.jobs import Fault, Job, Outcome
-from pgweigh.series.sandbox import require_sandbox
-from pgweigh.series.watching import attempt
+from pgweigh.series.workers import messages, run_files
+from pgweigh.series.workers.handover import Handover, handing_over
+from pgweigh.series.workers.jobs import Fault, Job, Outcome
+from pgweigh.series.workers.sandbox import require_sandbox
+from pgweigh.series.workers.watching import attempt
 from pgweigh.temporary import claimed_directory
 
 

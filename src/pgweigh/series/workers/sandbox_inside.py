@@ -16,7 +16,7 @@ from pgweigh.confinement import Argument, Confinement, refusing
 from pgweigh.engine.cpus import leaving_only
 from pgweigh.errors import PgweighError, RunFailed
 from pgweigh.reviewing import start_review
-from pgweigh.series import messages
+from pgweigh.series.workers import messages
 
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
 
