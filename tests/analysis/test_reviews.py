@@ -55,6 +55,13 @@ def test_a_function_is_blamed_only_if_the_time_went_the_way_of_its_instructions(
     assert [function.name for function in [finding.function] if function] == names
 
 
+@pytest.mark.parametrize(("instructions", "is_blamed"), [(190, True), (900, False)])
+def test_a_new_function_is_not_blamed_for_the_work_that_it_took_over(instructions, is_blamed):
+    blamed = suspect("a", blame=Blame("f", "f.c", 1, 0, instructions))
+    (finding,) = review(blamed, *timed("a", near(1.2))).review.findings
+    assert bool(finding.function) == is_blamed
+
+
 def test_a_changed_plan_that_nothing_has_timed_is_listed():
     analysis = review(suspect("a", {}, plans=(("IndexScan",), ("SeqScan",)), alike=("o: b",)))
     assert ([r.step for r in analysis.review.undecided], analysis.review.unexamined) == (

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from pgweigh.analysis.values import Cause, Finding, FunctionChange, ProfileDifference, Result
-from pgweigh.model import Case, FindingKind, Suspect
+from pgweigh.model import Blame, Case, FindingKind, Suspect
 
 _KINDS: dict[str, FindingKind] = {
     "time": "time",
@@ -73,6 +73,8 @@ class Evidence:
         if blame and leader and leader.metric == "time":
             has_grown = blame.instructions > blame.baseline_instructions
             blame = blame if has_grown == (leader.verdict == "worse") else None
+        if blame and _has_only_moved(blame, self.suspect):
+            blame = None
         counted = asdict(blame) if blame else {}
         changed, places = self.suspect.changed_functions, self.suspect.places
         # A profile also has the C library's functions, which no patch can mend.
@@ -83,6 +85,13 @@ class Evidence:
             place = places.get(cause.name)
             return replace(cause, file=place[0], line=place[1]) if place else cause
         return Cause(**counted) if counted else None
+
+
+def _has_only_moved(blame: Blame, suspect: Suspect) -> bool:
+    """A function that was renamed, split or inlined has far more work than the case gained."""
+    own = blame.baseline_instructions, blame.instructions
+    before, after = suspect.counts.get("instructions", own)
+    return min(own) == 0 and max(own) > 2 * abs(after - before)
 
 
 def findings(evidence: Sequence[Evidence]) -> Iterator[Finding]:
