@@ -78,3 +78,9 @@ def test_simpler_forms_lack_a_clause_an_item_or_the_idle_columns():
         "select b from t where a > 0;",
     }
     assert forms[-1].setup == ("create table t (a int, b int);",)
+
+
+def test_a_reset_stays_only_where_a_setting_may_have_changed():
+    rest = ("set work_mem = 64;", "create table t (a int);", "reset work_mem;")
+    case = Case("test", "title", ("RESET ROLE;", "reset all;", *rest), "select a from t;")
+    assert reducing.sliced(case).setup == rest

@@ -40,6 +40,7 @@ def title(case, *steps, left=None):
         (a_test("select count(*) from t where h @> 'a';"), "the hstore operator @> on 2,000 rows"),
         (a_test("explain select distinct a from t;"), "planning DISTINCT on 2,000 rows"),
         (a_test("select 1 from pg_type t, pg_proc p;", ()), "a join over pg_type and pg_proc"),
+        (a_test("alter table t drop h;"), "ALTER TABLE ... DROP on a table of 2,000 rows"),
         (a_test("create unique index i on t (a);"), "CREATE INDEX on a table of 2,000 rows"),
         (
             with_errors_caught(a_test("refresh materialized view v;", ())),

@@ -88,7 +88,14 @@ def _is_idle_index(statement: str, used: Collection[str]) -> bool:
 def sliced(case: Case) -> Case:
     """With only the set-up that the statement seems to need."""
     setup = needed_setup(case.setup, case.sql)
-    return _with_own_vacuums(_without_idle_variables(replace(case, setup=setup)))
+    case = _without_idle_resets(replace(case, setup=setup))
+    return _with_own_vacuums(_without_idle_variables(case))
+
+
+def _without_idle_resets(case: Case) -> Case:
+    """Those that come before anything could have changed a setting."""
+    first = next((n for n, each in enumerate(case.setup) if words(each)[:1] != ("reset",)), None)
+    return replace(case, setup=() if first is None else case.setup[first:])
 
 
 def _without_idle_variables(case: Case) -> Case:

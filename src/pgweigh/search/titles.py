@@ -48,6 +48,7 @@ _KEYWORDS = {"table", "index", "view", "materialized", "function", "functions", 
 _KEYWORDS |= {"domain", "sequence", "schema", "role", "trigger", "rule", "policy", "statistics"}
 _KEYWORDS |= {"extension", "aggregate", "operator", "publication", "foreign", "concurrently"}
 _KEYWORDS |= {"all", "on", "tables", "full", "freeze", "first", "last", "backward", "owned"}
+_ACTIONS = {"add", "alter", "attach", "detach", "drop", "inherit", "rename", "set", "validate"}
 _OF_PLANNING = ("the query executed", "EXPLAIN")
 _MOST_FEATURES = 2
 _TESTS = re.compile(r".*/.*|plpgsql|tests of .*")
@@ -180,6 +181,8 @@ def _statement(seed: Case) -> Place:
 def _command(own: list[str]) -> str:
     rest = (word for word in own[1:] if word not in _MODIFIERS)
     keywords = [own[0], *itertools.takewhile(_KEYWORDS.__contains__, rest)]
+    if own[0] == "alter" and (action := next(filter(_ACTIONS.__contains__, own[2:]), None)):
+        keywords += ["...", action]
     return "a DO block" if own[0] == "do" else " ".join(keywords).removesuffix(" on").upper()
 
 

@@ -188,6 +188,6 @@ def _heading(path: Path) -> tuple[str, str]:
         with file.open("rb") as stream, contextlib.suppress(ValueError, IndexError):
             parser = email.parser.BytesHeaderParser(policy=email.policy.default)
             mail = parser.parsebytes(stream.read(_MAIL_HEAD_BYTES))
-            if subject := re.sub(r"^(\[[^]]*\]\s*)+", "", str(mail["Subject"] or "")):
+            if subject := re.sub(r"^(\[[^]]*\]\s*)+", "", str(mail["Subject"] or "").strip()):
                 return subject, email.utils.parseaddr(str(mail["From"] or ""))[0]
     return "", ""
