@@ -20,6 +20,7 @@ from contest import contest
 from layouts import layouts
 from operations import operations, two_minutes
 from scaling import scaling
+from servers import servers
 from set_ups import set_ups
 from waiting import waiting
 
@@ -55,6 +56,7 @@ PARTS = {
         two_minutes,
         agreement,
         waiting,
+        servers,
         set_ups,
         layouts,
         scaling,

@@ -28,7 +28,8 @@ REGRESSIONS = {
 FIX, FIXED, BROKEN = 24, 5, 11
 SCRIPT = "select sum(gcd(g, 12)) from generate_series(1, 100000) g;\n"
 GCD = "\tresult = int4gcd_internal(arg1, arg2);\n"
-CREEP = '\t__asm__ volatile("nop; nop; nop; nop");\n'
+CREEP = '\t__asm__ volatile("nop");\n' * 5
+"""A row of the script takes about 1,000 instructions."""
 HARMLESS = [
     *("bool", "cash", "char", "enum", "mac", "mac8", "network", "oid", "pg_lsn", "quote", "tid"),
     *("uuid", "varbit", "xid"),
