@@ -27,7 +27,7 @@ PLAIN = cell([0.589 * factor for factor in (0.88, 0.96, 1.04, 1.138)])
 """-41.1% +-11, in four rounds."""
 
 
-@pytest.mark.parametrize(("ratio", "ends"), [(2, (1, 1.035)), (0.5, (0.966, 1)), (1, (1, 1))])
+@pytest.mark.parametrize(("ratio", "ends"), [(2, (1, 1.025)), (0.5, (0.976, 1)), (1, (1, 1))])
 def test_the_far_end_of_a_change_in_slices_allows_for_their_bias(ratio, ends):
     whole = rounds({"q": cell(near(ratio))}, clock="elapsed")
     sliced = [replace(r, samples=tuple(replace(s, sliced=True) for s in r.samples)) for r in whole]

@@ -30,7 +30,7 @@ _ROUND_TRIP_NOTE = Note(
 _TIME_LIMITS = {"30s": 30, "2m": 120, "10m": 600, "1h": 3600, "8h": 8 * 3600}
 """Few, since the guess is rough, and so that rows share their notes."""
 _LOST_IN_SLICES = 0.05
-"""Of a change, on a log scale. Pauses lengthen the computing around it, but not its waiting."""
+"""Of the added time. Pauses lengthen the computing around it, but not its waiting."""
 _FAR_BEYOND = 2
 """A bound is one reading, perhaps on another clock, so it must be so many times the other side."""
 
@@ -316,8 +316,9 @@ def _bounded(result: Result, pairs: Sequence[cells.RoundSamples]) -> Result:
 def _allowing_for_slices(result: Result) -> Result:
     if result.clock != "elapsed" or not (result.ratio and result.interval):
         return result
-    (low, high), more = result.interval, result.ratio**_LOST_IN_SLICES
-    return replace(result, interval=(low * min(more, 1), high * max(more, 1)))
+    (low, high), ratio = result.interval, result.ratio
+    more = 1 + _LOST_IN_SLICES * (1 - min(ratio, 1 / ratio))
+    return replace(result, interval=(low, high * more) if ratio > 1 else (low / more, high))
 
 
 def _with_verdict(result: Result, finding: Finding) -> Result:
