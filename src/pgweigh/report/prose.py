@@ -44,7 +44,7 @@ def profile_summary(profile: ProfileDifference) -> str:
         profile.build: (profile.seconds, profile.samples),
     }
     parts = (
-        f"{name} {figures.quantity(seconds, 's')} ({samples} samples)"
+        f"{figures.quantity(seconds, 's')} on {name} ({samples} samples)"
         for name, (seconds, samples) in sides.items()
     )
     sentences = [f"CPU time per execution: {', '.join(parts)}.", *profile.notes]
