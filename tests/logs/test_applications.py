@@ -23,8 +23,8 @@ vacuum analyze item;
 def run_on(tmp_path, short_rounds):
     (setup := tmp_path / "item.sql").write_text(ITEM)
 
-    def run(path, *builds, rounds=1):
-        options = pgweigh.Options(rounds=rounds)
+    def run(path, *builds, rounds=1, **more):
+        options = pgweigh.Options(rounds=rounds, **more)
         setups = () if path.suffix == ".toml" else setup
         return pgweigh.run(path, setup=setups, builds=builds, out=tmp_path / "run", options=options)
 
@@ -40,9 +40,9 @@ def log_of(tmp_path, *statements):
 
 
 def test_statistics_give_a_total_weighted_by_calls_and_a_cure(run_on):
-    run = run_on(
-        HERE / "statements.csv", "18", "b=18,enable_indexscan=off,enable_bitmapscan=off", rounds=4
-    )
+    builds = "18", "b=18,enable_indexscan=off,enable_bitmapscan=off"
+    # On a busy machine, only CPU time shows a change in so short a statement.
+    run = run_on(HERE / "statements.csv", *builds, rounds=6, schedule="duet")
     by_calls = {result.calls: result for result in run.results}
     assert by_calls.keys() == {880000, 12000, 5200, 40}
     assert (by_calls[880000].cure, by_calls[5200].cure) == ("enable_indexscan=on", None)

@@ -54,11 +54,15 @@ class Disagreement(NamedTuple):
     """The figure is the higher one when the builds run at once."""
 
 
+def _duration(seconds: float) -> str:
+    return f"{round(seconds, 2):g} s" if seconds >= 0.5 else f"{1000 * seconds:.3g} ms"
+
+
 def both_ways(row: str, first: Round, alone: Times) -> str:
     """As in `1.2 s and 3.4 s at once, 1.1 s and 1.2 s alone`."""
     builds = sorted(build for step, build in alone if step == row)
     sides = (measured_times(first, [row]), alone)
-    at_once, apart = (listed(f"{t.get((row, b), 0):.3g} s" for b in builds) for t in sides)
+    at_once, apart = (listed(_duration(t.get((row, b), 0)) for b in builds) for t in sides)
     return f"{listed(builds)} took {at_once} at once, but {apart} alone"
 
 
