@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from pgweigh.model import Round
 from pgweigh.report.advice import advice
 
 PGWEIGH = [sys.executable, "-m", "pgweigh"]
@@ -93,6 +94,10 @@ def wait_until_gone(processes, seconds=60):
 
 def steps(run):
     return [result.step for result in run.results]
+
+
+def executions(run):
+    return {s.executions for r in run.data.records if isinstance(r, Round) for s in r.samples}
 
 
 def all_notes(run):

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import pytest
-from support import all_notes, steps
+from support import all_notes, executions, steps
 
 from pgweigh import BadInput, RunFailed, process
 from pgweigh.builds import open_release
@@ -63,7 +63,7 @@ def test_a_write_to_a_temporary_table_in_a_transaction_is_not_repeated(weigh):
         "begin;\ncreate temp table t (a int);\n"
         "do $$ begin insert into t values (1); assert (select count(*) from t) < 3; end $$;"
     )
-    assert [s.executions for s in run.data.records[1].samples] == [1, 1]
+    assert executions(run) == {1}
 
 
 def test_marks_make_one_row_with_exactly_the_repeats_asked_for(weigh, tmp_path):

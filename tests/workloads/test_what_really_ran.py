@@ -3,17 +3,12 @@
 import os
 
 import pytest
-from support import all_notes, steps
+from support import all_notes, executions, steps
 
 from pgweigh import BadInput, api
-from pgweigh.model import Round
 from pgweigh.workloads.pgbench.session import bottleneck
 
 LOADED = "create table t as select generate_series(1, 20000) a;\n"
-
-
-def executions(run):
-    return {s.executions for r in run.data.records if isinstance(r, Round) for s in r.samples}
 
 
 def test_an_error_is_not_taken_for_that_of_a_harmless_drop(weigh):
