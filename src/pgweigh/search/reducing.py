@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -88,14 +89,9 @@ def _is_idle_index(statement: str, used: Collection[str]) -> bool:
 def sliced(case: Case) -> Case:
     """With only the set-up that the statement seems to need."""
     setup = needed_setup(case.setup, case.sql)
-    case = _without_idle_resets(replace(case, setup=setup))
-    return _with_own_vacuums(_without_idle_variables(case))
-
-
-def _without_idle_resets(case: Case) -> Case:
-    """Those that come before anything could have changed a setting."""
-    first = next((n for n, each in enumerate(case.setup) if words(each)[:1] != ("reset",)), None)
-    return replace(case, setup=() if first is None else case.setup[first:])
+    # Before any other statement, a RESET has nothing to undo.
+    setup = tuple(itertools.dropwhile(lambda each: words(each)[:1] == ("reset",), setup))
+    return _with_own_vacuums(_without_idle_variables(replace(case, setup=setup)))
 
 
 def _without_idle_variables(case: Case) -> Case:

@@ -1,5 +1,5 @@
 """The HTML report: one file that works offline."""
 
-from pgweigh.report.html.document import render_html, review_html
+from pgweigh.report.html.document import render_html
 
-__all__ = ["render_html", "review_html"]
+__all__ = ["render_html"]

@@ -46,9 +46,19 @@ def render_html(analysis: Analysis, enclosure: Enclosure | None = None) -> str:
     }
     libraries = _CHART_LIBRARIES * bool(parts["rounds"])
     libraries += _FLAME_LIBRARIES * bool(parts["profiles"])
-    page = _template("report").render(
-        _review(analysis),
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    footnotes = Footnotes(analysis)
+    page = environment.get_template("report.html.jinja").render(
         analysis=analysis,
+        review=sections(review_blocks(analysis, footnotes, whole=True) if analysis.review else ()),
+        footnotes=footnotes,
+        names=[build.name for build in analysis.builds],
         prose=prose,
         answer=answer(analysis),
         enclosure=enclosure,
@@ -68,35 +78,11 @@ def render_html(analysis: Analysis, enclosure: Enclosure | None = None) -> str:
     return page + "\n"
 
 
-def review_html(analysis: Analysis) -> str:
-    """A review's findings and lists alone, for a page that has report.css. They need no script."""
-    return _template("review").render(_review(analysis))
-
-
-def _review(analysis: Analysis) -> dict[str, object]:
-    footnotes = Footnotes(analysis)
-    blocks = review_blocks(analysis, footnotes, whole=True) if analysis.review else ()
-    names = [build.name for build in analysis.builds]
-    return {"review": sections(blocks), "footnotes": footnotes, "names": names}
-
-
 def _commits_needed(analysis: Analysis) -> list[str]:
     sources = (build["source"] for build in analysis.manifest.kept_builds)
     return list(
         dict.fromkeys((each["ref"] or "HEAD")[:11] for each in sources if each["kind"] == "git")
     )
-
-
-@cache
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "page"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(f"{name}.html.jinja")
 
 
 def _plain_text(analysis: Analysis) -> str:

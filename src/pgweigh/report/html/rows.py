@@ -98,11 +98,8 @@ def _word(result: Result) -> str:
 
 
 def _verdict(result: Result) -> str:
-    if result.failed_on:
-        return "failed"
-    if not figures.verdict_word(result):
-        return "none"
-    return "changed" if result.changed and result.better == "none" else result.verdict
+    word = figures.verdict_word(result) or "none"
+    return result.verdict if word in ("faster", "slower") else word
 
 
 def _position(result: Result) -> Json:
